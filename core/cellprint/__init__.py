@@ -1,0 +1,1 @@
+"""The Cellprint library: values in, values out. It opens no file or socket and reads no clock."""

@@ -1,0 +1,1 @@
+"""Location events, and the order in which they take effect."""

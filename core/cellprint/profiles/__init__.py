@@ -1,0 +1,1 @@
+"""What is counted about a subject, and the sealed counts of an epoch."""

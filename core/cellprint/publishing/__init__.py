@@ -1,0 +1,1 @@
+"""The Publisher: presence in, differentially private hexagon counts out."""

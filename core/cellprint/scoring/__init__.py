@@ -1,0 +1,1 @@
+"""Exact top-k of traces against a gallery of profiles."""

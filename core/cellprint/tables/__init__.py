@@ -1,0 +1,1 @@
+"""Containers that hold per-subject state in flat arrays."""

@@ -1,0 +1,1 @@
+"""The Tracker: one partition of the feed in, matches, profiles and presence out."""

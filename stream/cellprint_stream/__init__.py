@@ -1,0 +1,1 @@
+"""Everything in Cellprint that touches the world: files, Kafka, the state store, the web and the terminal."""
