@@ -1,0 +1,1 @@
+"""What the operator sees in Prometheus. It holds exact counts, but no id."""
