@@ -1,0 +1,1 @@
+"""What the pages and servers share. Every page works offline: it loads nothing from another host."""
