@@ -161,8 +161,8 @@ class Metrics(Collector):
 
     def _work_metrics(self) -> Iterator[Metric]:
         settings, rejected = self._settings, dict(self._rejected)
-        chosen = [((settings.model, str(settings.top_k)), 1)]
-        yield gauges("settings_info", "The model, and the k of top-k.", ("model", "top_k"), chosen)
+        yield gauges("top_k", "The k of top-k, and the model.", ("model",), [((settings.model,), settings.top_k)])
+        yield gauge("window_seconds", "Length of the windows of public counts.", settings.window_s)
         # Both outcomes start at zero: `rate` would miss the first rejects of a series that only then appears.
         events = [(("accepted",), self._done["accepted"]), (("rejected",), sum(rejected.values()))]
         yield counters("events", "Events that this process handled.", ("outcome",), events)

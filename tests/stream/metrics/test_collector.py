@@ -103,7 +103,7 @@ def test_stages_that_have_left_leave_only_counters_behind(busy):
     left = {
         each.name for each in samples(busy) if each.name.startswith("cellprint") and not each.name.endswith("_total")
     }
-    assert left == {"cellprint_settings_info"}
+    assert left == {"cellprint_top_k", "cellprint_window_seconds"}
 
 
 def test_checkpoint_age_runs_from_takeover_and_then_from_the_last_checkpoint():

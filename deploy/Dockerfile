@@ -1,0 +1,18 @@
+# Build from the repository's root: docker build --file deploy/Dockerfile --tag cellprint .
+FROM python:3.13-slim AS build
+WORKDIR /source
+COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY core core
+COPY stream stream
+RUN python -m venv /opt/cellprint && /opt/cellprint/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.13-slim
+RUN useradd --uid 10001 --user-group --home-dir /var/lib/cellprint cellprint \
+    && install --directory --owner cellprint --group cellprint --mode 700 /var/lib/cellprint
+COPY --from=build /opt/cellprint /opt/cellprint
+# The installed code is read-only to this user, so compiled kernels are kept beside the data.
+ENV PATH=/opt/cellprint/bin:$PATH NUMBA_CACHE_DIR=/var/lib/cellprint/kernels PYTHONUNBUFFERED=1
+USER 10001:10001
+WORKDIR /var/lib/cellprint
+ENTRYPOINT ["cellprint"]
+CMD ["--help"]

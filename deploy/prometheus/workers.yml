@@ -1,0 +1,1 @@
+- targets: ["worker-1:8066", "worker-2:8066"]
