@@ -1,0 +1,114 @@
+"""The options that every Kafka command shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cellprint.errors import SettingsError
+from cellprint.times import format_duration
+from cellprint_stream.cli.options import Decorator, Duration, option_group
+from cellprint_stream.kafka.connection import (
+    COMPRESSIONS,
+    DEFAULT_COMPRESSION,
+    DEFAULT_PARTITIONS,
+    DEFAULT_RETENTION_S,
+    SASL_MECHANISMS,
+    Connection,
+)
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FIELDS: dict[str, dict[str, Any]] = {
+    "broker": {"metavar": "HOST:PORT", "help": "Kafka's address, or several with commas between."},
+    "tls": {"is_flag": True, "help": "Connect with TLS, trusting the system's authorities."},
+    "tls-ca": {"type": _FILE, "help": "Connect with TLS, trusting the authorities in this PEM file."},
+    "tls-cert": {"type": _FILE, "help": "Client certificate (PEM), for mutual TLS."},
+    "tls-key": {"type": _FILE, "help": "Its private key, if that is in another file."},
+    "sasl-mechanism": {
+        "type": click.Choice(SASL_MECHANISMS),
+        "default": Connection.sasl_mechanism,
+        "help": "SASL mechanism.",
+    },
+    "sasl-user": {"metavar": "NAME", "help": "Log in with SASL as this user."},
+    "sasl-password": {
+        "metavar": "TEXT",
+        "help": "Give it as a variable: others can read command lines.",
+        "show_envvar": True,
+    },
+    "sasl-password-file": {"type": _FILE, "help": "File whose first line is the password."},
+}
+
+
+def _connection(flag: str, broker: str | None, sasl_password_file: Path | None, **values: Any) -> Connection | None:
+    if broker is None:
+        return None
+    if sasl_password_file:
+        try:
+            values["sasl_password"] = sasl_password_file.read_text("utf-8-sig").partition("\n")[0]
+        except (OSError, UnicodeError):
+            raise SettingsError(f"{flag}sasl-password-file cannot be read as UTF-8 text") from None
+    return Connection(broker, flag=flag, **values)
+
+
+def connection_options(argument: str, start: str = "", required: bool = True) -> Decorator:
+    """Give a command a Connection as `argument`, from options that begin with `start`; None if no broker is given."""
+    fields = _FIELDS | {"broker": _FIELDS["broker"] | {"required": required}}
+    names = {f"{start}{field}".replace("-", "_"): field.replace("-", "_") for field in fields}
+    options = [click.option(f"--{start}{field}", **details) for field, details in fields.items()]
+    if not start:
+        names |= {"prefix": "prefix", "connect_timeout_s": "connect_timeout_s"}
+        options.insert(1, click.option("--prefix", default="", help="Text before every topic and group name."))
+        waiting = "How long to wait at start-up for a broker that is not there yet."
+        options.append(
+            click.option(
+                "--connect-timeout",
+                "connect_timeout_s",
+                type=Duration(),
+                default=format_duration(Connection.connect_timeout_s),
+                help=waiting,
+            )
+        )
+
+    def build(**values: Any) -> Connection | None:
+        return _connection(f"--{start}", **{names[name]: value for name, value in values.items()})
+
+    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
+    vars(build)["__signature__"] = inspect.Signature(parameters)
+    return option_group(argument, build, options)
+
+
+broker_options = connection_options("connection")
+"""Gives a command the argument `connection`."""
+
+optional_broker_options = connection_options("connection", required=False)
+"""The same for a command that also works without Kafka: `connection` is then None."""
+
+
+def writing_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command that creates topics and writes the arguments `partitions`, `retention_s` and `compression`."""
+    partitions = f"Partitions of the input topic, if it has to be created.  [default: {DEFAULT_PARTITIONS}]"
+    retention = "How long Kafka keeps the topics that hold ids, if they have to be created."
+    options = [
+        click.option("--partitions", type=click.IntRange(1, 4096), help=partitions),
+        click.option(
+            "--retention",
+            "retention_s",
+            type=Duration(),
+            default=format_duration(DEFAULT_RETENTION_S),
+            callback=_positive,
+            help=retention,
+        ),
+        click.option(
+            "--compression", type=click.Choice(COMPRESSIONS), default=DEFAULT_COMPRESSION, help="Codec of what is sent."
+        ),
+    ]
+    return functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def _positive(ctx: click.Context, param: click.Parameter, seconds: int) -> int:
+    if seconds < 60:
+        raise click.BadParameter("must be at least 1m")
+    return seconds

@@ -1,0 +1,3 @@
+from tests.support.kafka import broker, connection
+
+__all__ = ["broker", "connection"]
