@@ -14,8 +14,8 @@ from cellprint.feed.events import MAX_TS_MS, Begin, Control, End, EventBatch
 from cellprint.settings import Epochs
 from cellprint.simulation.delivery import AT_S, CELL, SUBSCRIBER, deliver, rebatch
 from cellprint.simulation.diary import DAWN_H, Diary
+from cellprint.simulation.labels import Pseudonyms, as_texts, cell_ids, device_ids
 from cellprint.simulation.people import People
-from cellprint.simulation.pseudonyms import Pseudonyms
 from cellprint.simulation.radio import Radio
 from cellprint.simulation.scenario import CELLS_RANGE, MAX_SUBSCRIBERS, RADIUS_RANGE_KM, START_S, Faults, require_within
 from cellprint.simulation.town import Places, Town
@@ -24,7 +24,6 @@ from cellprint.times import DAY_S, HOUR_S
 CENTRE = (52.0, 10.0)
 
 _METRES_A_DEGREE = 111_195
-_CELLS_AN_AREA_CODE = 256
 _TOWN, _PEOPLE, _DAYS, _FAULTS, _PSEUDONYMS = range(5)
 
 
@@ -48,20 +47,18 @@ class City:
         require_within("radius-km", radius_km, *RADIUS_RANGE_KM)
         self.subscribers, self.seed = subscribers, seed
         self._town = Town.build(self._rng(_TOWN), cells, 1000.0 * radius_km)
+        self._devices, self._cells = device_ids(subscribers), cell_ids(cells)
 
-    @cached_property
+    @property
     def devices(self) -> Texts:
         """The subscribers' device ids, in sorted order."""
-        numbers = pa.array(np.arange(self.subscribers)).cast(pa.string())
-        return pc.binary_join_element_wise("d", pc.utf8_lpad(numbers, len(str(self.subscribers - 1)), "0"), "")
+        return as_texts(self._devices)
 
     @cached_property
     def plan(self) -> dict[str, tuple[float, float]]:
-        """Each cell's latitude and longitude. The ids are those of the test network 001-01."""
-        lat, lon = _degrees(self._town.cells)
-        codes = (divmod(cell, _CELLS_AN_AREA_CODE) for cell in range(len(lat)))
-        names = (f"001-01-{area + 1}-{cell + 1}" for area, cell in codes)
-        return dict(zip(names, zip(lat.tolist(), lon.tolist(), strict=True), strict=True))
+        """Each cell's latitude and longitude."""
+        places = np.column_stack(_degrees(self._town.cells)).tolist()
+        return {cell.decode(): (lat, lon) for cell, (lat, lon) in zip(self._cells, places, strict=True)}
 
     @property
     def homes(self) -> pa.Table:
@@ -114,7 +111,7 @@ class City:
             diary = Diary(rng, people, weekday=(midnight_s // DAY_S + 3) % 7)
             radio.wake(rng, diary)
             for hour in range(DAWN_H, min(DAWN_H + 24, math.ceil((until_s - midnight_s) / HOUR_S))):
-                log = np.stack(radio.log_hour(rng, diary, hour))
+                log = radio.log_hour(rng, diary, hour)
                 log[AT_S] += midnight_s + hour * HOUR_S
                 first, stop = np.searchsorted(log[AT_S], (start_s, until_s))
                 if first < stop:
@@ -122,11 +119,11 @@ class City:
             people.age(rng)
 
     def _label(self, logs: Iterable[Int64s], pseudonyms: Pseudonyms, blind_from_s: int | None) -> Iterator[EventBatch]:
-        cells = pa.array(list(self.plan), pa.string())
         for log in logs:
-            hidden = None if blind_from_s is None else log[AT_S] >= blind_from_s
-            device = self.devices.take(pa.array(log[SUBSCRIBER], mask=hidden))
-            yield EventBatch(device, pseudonyms.of(log[SUBSCRIBER], log[AT_S]), log[AT_S] * 1000, cells.take(log[CELL]))
+            device, cell = as_texts(self._devices.take(log[SUBSCRIBER])), as_texts(self._cells.take(log[CELL]))
+            if blind_from_s is not None:
+                device = pc.if_else(log[AT_S] < blind_from_s, device, None)
+            yield EventBatch(device, pseudonyms.of(log[SUBSCRIBER], log[AT_S]), log[AT_S] * 1000, cell)
 
 
 def framed(batches: Iterable[EventBatch], start_s: int, keep_open: bool = False) -> Iterator[EventBatch | Control]:

@@ -10,7 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from cellprint.arrays import Floats, Int32s, Int64s, compiled
+from cellprint.arrays import Floats, Int32s, Int64s, compiled, grown
+from cellprint.simulation.delivery import AT_S, CELL, SUBSCRIBER
 from cellprint.simulation.diary import DAWN_H, Diary
 from cellprint.simulation.people import People
 from cellprint.simulation.town import Places
@@ -22,13 +23,11 @@ _SUBSCRIBER_BITS = 24
 
 _MIN_GAP_S = 10.0
 _MOST_IN_AN_HOUR = int(HOUR_S / _MIN_GAP_S) + 1
-_BUFFER_EVENTS = 1 << 18
 
 _MOVING_GAP_S = 220.0
-_AWAKE_GAP_S = 1800.0
+_AWAKE_GAP_S = 1900.0
 _ASLEEP_GAP_S = 2500.0
 _PING_PONG = 0.5
-_FADING = 1.0
 _ROADS_APART_M = 1200.0
 
 
@@ -40,76 +39,96 @@ class Radio:
         self._next_s = np.zeros(people.count)
         self._cell = np.full(people.count, -1, np.int32)
         self._back = self._cell.copy()
-        self._buffer = np.empty(_BUFFER_EVENTS, np.int64)
+        self._events = np.empty(_MOST_IN_AN_HOUR, np.int64)
 
     def wake(self, rng: np.random.Generator, diary: Diary) -> None:
         """Begin a day. A phone is first heard in its sleep or on leaving home, but not before it is switched on."""
         asleep_s = DAWN_H * HOUR_S + rng.exponential(_ASLEEP_GAP_S / self._people.chattiness)
         self._next_s = np.maximum(np.minimum(asleep_s, diary.leaves_s[:, 0]), diary.on_s)
 
-    def log_hour(self, rng: np.random.Generator, diary: Diary, hour: int) -> tuple[Int64s, Int64s, Int64s]:
-        """Return the second of the hour, the subscriber and the cell of each event, in time order."""
-        town, done, parts = self._people.town, 0, []
-        while done < self._people.count:
+    def log_hour(self, rng: np.random.Generator, diary: Diary, hour: int) -> Int64s:
+        """Return the hour's events in time order, as a log whose times count from the hour's start."""
+        people, town = self._people, self._people.town
+        gap_s = _AWAKE_GAP_S if 7 <= hour < 23 else _ASLEEP_GAP_S
+        done = logged = 0
+        while done < people.count:
+            self._events = grown(self._events, logged + _MOST_IN_AN_HOUR + people.count - done)
             done, logged = _log_hour(
-                rng, float(hour * HOUR_S), done, self._buffer, self._next_s, self._cell, self._back,
-                self._people.chattiness, self._people.skew,
-                diary.stops, diary.leaves_s, diary.arrives_s, diary.off_s,
-                town.serving, town.reach_m, town.radius_m,
+                rng.integers(1 << 64, dtype=np.uint64), float(hour * HOUR_S), gap_s, done, logged, self._events,
+                self._next_s, self._cell, self._back, people.chattiness, people.skew,
+                diary.stops, diary.leaves_s, diary.arrives_s, diary.off_s, town.serving, town.reach_m, town.radius_m,
             )  # fmt: skip
-            parts.append(self._buffer[:logged].copy())
-        events = np.concatenate(parts)
-        events.sort()
-        subscriber = (events >> _CELL_BITS) & ((1 << _SUBSCRIBER_BITS) - 1)
-        return (events >> (_CELL_BITS + _SUBSCRIBER_BITS)) // 1000, subscriber, events & ((1 << _CELL_BITS) - 1)
+        self._events[:logged].sort()
+        return _unpack(self._events[:logged])
+
+
+def _unpack(events: Int64s) -> Int64s:
+    log = np.empty((3, len(events)), np.int64)
+    np.bitwise_and(events, (1 << _CELL_BITS) - 1, out=log[CELL])
+    events >>= _CELL_BITS
+    np.bitwise_and(events, (1 << _SUBSCRIBER_BITS) - 1, out=log[SUBSCRIBER])
+    np.floor_divide(events, 1000 << _SUBSCRIBER_BITS, out=log[AT_S])
+    return log
 
 
 @compiled
 def _log_hour(
-    rng: np.random.Generator, from_s: float, first: int, out: Int64s, next_s: Floats, cells: Int32s, back: Int32s,
-    chattiness: Floats, skew: Places,
-    stops: Places, leaves_s: NDArray[np.float32], arrives_s: NDArray[np.float32],
-    off_s: Floats, serving: Int32s, reach_m: Floats, radius_m: float,
+    state: np.uint64, from_s: float, gap_s: float, first: int, logged: int, out: Int64s,
+    next_s: Floats, cells: Int32s, back: Int32s, chattiness: Floats, skew: Places,
+    stops: Places, leaves_s: NDArray[np.float32], arrives_s: NDArray[np.float32], off_s: Floats,
+    serving: Int32s, reach_m: Floats, radius_m: float,
 ) -> tuple[int, int]:  # fmt: skip
-    """Log subscribers from `first` on until `out` may overflow. Return the next subscriber and the events logged."""
-    logged, size = 0, len(serving)
-    asleep = not 6.5 * HOUR_S <= from_s < 23 * HOUR_S
+    """Log subscribers from `first` on while `out` has room. Return the next subscriber and the events in `out`."""
+    last_pixel = len(serving) - 1
+    scale = last_pixel / (2 * radius_m)
     for who in range(first, len(cells)):
         if logged + _MOST_IN_AN_HOUR > len(out):
             return who, logged
-        now_s, trip = next_s[who], 0
+        now_s, trip, fading_m, mean_gap_s = next_s[who], 0, 0.0, gap_s / chattiness[who]
         while now_s < min(from_s + HOUR_S, off_s[who]):
             while now_s >= arrives_s[who, trip]:
-                trip += 1
+                trip, fading_m = trip + 1, 0.0
+            state, fade_x, fade_y, flip, wait = _draw(state)
             x, y, leave_s = stops[who, trip].real, stops[who, trip].imag, leaves_s[who, trip]
-            moving = now_s >= leave_s
+            moving, cell = now_s >= leave_s, back[who]
             if moving:
-                to = stops[who, trip + 1]
-                x, y = _on_road(x, y, to.real, to.imag, (now_s - leave_s) / (arrives_s[who, trip] - leave_s))
-            fading_m = _FADING * reach_m[serving[_pixel(x, radius_m, size), _pixel(y, radius_m, size)]]
-            x += fading_m * (skew[who].real + rng.random() - rng.random())
-            y += fading_m * (skew[who].imag + rng.random() - rng.random())
-            cell = serving[_pixel(x, radius_m, size), _pixel(y, radius_m, size)]
-            if back[who] >= 0 and not moving:
-                cell = back[who]
+                share = (now_s - leave_s) / (arrives_s[who, trip] - leave_s)
+                x, y = _on_road(x, y, stops[who, trip + 1].real, stops[who, trip + 1].imag, share)
+            if moving or fading_m == 0:
+                fading_m = reach_m[serving[_pixel(x, scale, last_pixel), _pixel(y, scale, last_pixel)]]
+            if moving or cell < 0:
+                x, y = x + fading_m * (skew[who].real + fade_x), y + fading_m * (skew[who].imag + fade_y)
+                cell = serving[_pixel(x, scale, last_pixel), _pixel(y, scale, last_pixel)]
             changed = cell != cells[who]
-            back[who] = cells[who] if changed and not moving and rng.random() < _PING_PONG else -1
+            back[who] = cells[who] if changed & (flip < _PING_PONG) & (not moving) else -1
             cells[who] = cell
-            if changed or not moving:
-                out[logged] = (((int((now_s - from_s) * 1000) << _SUBSCRIBER_BITS) | who) << _CELL_BITS) | cell
-                logged += 1
+            out[logged] = (((int((now_s - from_s) * 1000) << _SUBSCRIBER_BITS) | who) << _CELL_BITS) | cell
+            logged += changed | (not moving)
             if moving or back[who] >= 0:
-                now_s += _MIN_GAP_S + _MOVING_GAP_S * (0.5 + rng.random())
+                now_s += _MIN_GAP_S + _MOVING_GAP_S * (0.5 + wait)
             else:
-                wait_s = -math.log(1 - rng.random()) * (_ASLEEP_GAP_S if asleep else _AWAKE_GAP_S) / chattiness[who]
-                now_s += _MIN_GAP_S + min(wait_s, leave_s - now_s)
+                now_s += _MIN_GAP_S + min(-math.log(1 - wait) * mean_gap_s, leave_s - now_s)
         next_s[who] = now_s
     return len(cells), logged
 
 
 @compiled
-def _pixel(metres: float, radius_m: float, size: int) -> int:
-    return min(max(int((metres / radius_m + 1) * (size - 1) / 2 + 0.5), 0), size - 1)
+def _draw(state: np.uint64) -> tuple[np.uint64, float, float, float, float]:
+    """Step SplitMix64, and cut its output into two triangular values in (-1, 1) and two uniform ones in [0, 1).
+
+    Six calls of numpy's generator would take longer than all the rest of an event.
+    """
+    state = np.uint64(state) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits = int(np.int64(mixed ^ (mixed >> np.uint64(31))))
+    fade_x, fade_y = (bits & 255) - (bits >> 8 & 255), (bits >> 16 & 255) - (bits >> 24 & 255)
+    return state, fade_x / 256, fade_y / 256, (bits >> 32 & 255) / 256, (bits >> 40 & 0xFFFFFF) / (1 << 24)
+
+
+@compiled
+def _pixel(metres: float, scale: float, last: int) -> int:
+    return min(max(int(metres * scale + (last + 1) / 2), 0), last)
 
 
 @compiled

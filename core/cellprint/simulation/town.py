@@ -1,4 +1,4 @@
-"""The fixed things: districts, cells, and which cell serves each spot. A place is `x + iy`, in metres from the centre."""
+"""Districts, cells, and which cell serves each spot. A place is `x + iy`, in metres from the centre."""
 
 import math
 from dataclasses import dataclass

@@ -1,14 +1,35 @@
-"""The pseudonyms that the simulated operator hands out."""
+"""The ids and pseudonyms that the simulated operator hands out. A fixed width makes them quick to write."""
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from cellprint.arrays import Int64s, Texts
 from cellprint.settings import Epochs
 
-_HEX_DIGITS = 16
 _HEX_OF_TWO_BYTES = np.frombuffer(np.arange(1 << 16, dtype=np.uint16).tobytes().hex().encode(), np.uint32)
 _ROUNDS = 3
+_CELLS_AN_AREA = 256
+
+
+def as_texts(labels: NDArray[np.bytes_]) -> Texts:
+    """View ASCII labels that fill their width as an Arrow array."""
+    offsets = np.arange(0, labels.nbytes + 1, labels.itemsize, dtype=np.int32)
+    return pa.StringArray.from_buffers(len(labels), pa.py_buffer(offsets), pa.py_buffer(labels))
+
+
+def device_ids(count: int) -> NDArray[np.bytes_]:
+    """Number the devices.
+
+    >>> as_texts(device_ids(2)).to_pylist()
+    ['d0000000', 'd0000001']
+    """
+    return np.array([b"d%07d" % number for number in range(count)])
+
+
+def cell_ids(count: int) -> NDArray[np.bytes_]:
+    """Name cells by country, network, area and number, in the network 001-01 that is set aside for tests."""
+    return np.array([b"001-01-%04d-%04d" % divmod(_CELLS_AN_AREA + cell, _CELLS_AN_AREA) for cell in range(count)])
 
 
 class Pseudonyms:
@@ -28,9 +49,7 @@ class Pseudonyms:
         for key in self._odd_keys:
             mixed *= key
             mixed ^= mixed >> np.uint64(32)
-        digits = _HEX_OF_TWO_BYTES.take(mixed.view(np.uint16))
-        offsets = np.arange(0, _HEX_DIGITS * len(mixed) + 1, _HEX_DIGITS, dtype=np.int32)
-        return pa.StringArray.from_buffers(len(mixed), pa.py_buffer(offsets), pa.py_buffer(digits))
+        return as_texts(_HEX_OF_TWO_BYTES.take(mixed.view(np.uint16)).view("S16"))
 
     def _period_start_s(self, at_s: Int64s) -> Int64s:
         spanned = range(self._epochs.at(int(at_s.min())), self._epochs.at(int(at_s.max())) + 1)
