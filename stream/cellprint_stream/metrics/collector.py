@@ -29,9 +29,10 @@ from cellprint_stream.metrics.families import counters, gauge, gauges
 from cellprint_stream.metrics.identification import accuracy_metrics, example_metrics
 
 if TYPE_CHECKING:
-    from cellprint.publishing.noise import Release
     from cellprint.publishing.publisher import Publisher
     from cellprint.tracking.tracker import Tracker
+
+    from cellprint.publishing.noise import Release
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 Stage: TypeAlias = int | Literal["publisher"]
@@ -113,13 +114,15 @@ class Metrics(Collector):
         self._publishing = _Publishing(lag, publisher.partitions, publisher.windows, publisher.split_devices)
         self.saw_tally(publisher.tally)
 
-    def saw_partition(self, partition: int, tracker: "Tracker", lag: int | None = None) -> None:
+    def saw_partition(
+        self, partition: int, tracker: "Tracker", lag: int | None = None, tally: Tally | None = None
+    ) -> None:
         """Show a Tracker's state, and count its events since the last call.
 
         Call this when the Tracker is created or restored too: what it has counted by the first call is taken to be
-        an earlier owner's work.
+        an earlier owner's work. `tally` stands in for the Tracker's own, to include records that never reached it.
         """
-        tally, before = tracker.tally, self._partitions.get(partition)
+        tally, before = tally or tracker.tally, self._partitions.get(partition)
         if before is not None:
             self._done["accepted"] += max(0, tally.events.get("accepted", 0) - before.tally.events.get("accepted", 0))
             self._rejected += Counter(tally.rejected) - Counter(before.tally.rejected)
