@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from cellprint.arrays import Floats, Int64s, Texts
 from cellprint.errors import SettingsError
 from cellprint.feed.events import MAX_TS_MS, Begin, Control, End, EventBatch
-from cellprint.settings import Epochs
+from cellprint.settings import Settings
 from cellprint.simulation.delivery import AT_S, CELL, SUBSCRIBER, deliver, rebatch
 from cellprint.simulation.diary import DAWN_H, Diary
 from cellprint.simulation.labels import Pseudonyms, as_texts, cell_ids, device_ids
@@ -86,10 +86,9 @@ class City:
         until_s = start_s + round(days * DAY_S)
         if not DAY_S <= start_s <= until_s <= MAX_TS_MS // 1000:
             raise SettingsError("--start and --days must keep the feed between 2 January 1970 and the year 2200")
-        for name, value in (("--epoch", epoch_s), ("--rotate", rotate_s), ("the batch size", batch_size)):
-            if value is not None and value < 1:
-                raise SettingsError(f"{name} must be above 0; got {value}")
-        epochs = Epochs(epoch_s, start_s)
+        if batch_size < 1:
+            raise SettingsError(f"batch_size must be at least 1; got {batch_size}")
+        epochs = Settings(epoch_s=epoch_s, start_s=start_s if epoch_s else None, rotate_s=rotate_s).epochs
         logs = self._logs(start_s, until_s)
         if faults is not None and (faults.late or faults.duplicates):
             logs = deliver(self._rng(_FAULTS), logs, faults)

@@ -1,0 +1,74 @@
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+
+from cellprint.feed.events import EventBatch
+from cellprint.publishing.grid import Grid
+from cellprint.simulation.city import City
+from cellprint.simulation.scenario import START_S, Faults
+from cellprint.times import DAY_S, HOUR_S
+from cellprint_stream.cli.main import main
+from cellprint_stream.codec.layout import Layout
+from cellprint_stream.files.events import open_events
+from cellprint_stream.files.places import read_homes, read_plan
+
+
+def simulate(*arguments):
+    return CliRunner().invoke(main, ["simulate", "--subscribers", "40", "--seed", "7", *map(str, arguments)])
+
+
+def rows(batches):
+    batch = EventBatch.concat(list(batches))
+    columns = (batch.device.to_pylist(), batch.pseudonym.to_pylist(), (batch.ts_ms // 1000).tolist())
+    return list(zip(*columns, batch.cell.to_pylist(), strict=True))
+
+
+def test_files_read_back_as_the_city(tmp_path):
+    result = simulate("--days", 3, "--out", tmp_path / "new" / "city")
+    assert result.exit_code == 0, result.output
+    city, out = City(40, 7), tmp_path / "new" / "city"
+    expected = rows(city.events(3))
+    with open_events([out / "events.parquet"], Layout()) as files:
+        assert rows(files.batches(1000)) == expected
+    assert read_plan(out / "cells.csv").cells == city.plan
+    assert list(read_homes(out / "homes.csv", Grid.of(8, city.plan))) == city.devices.to_pylist()
+    assert f"{len(expected):,}" in result.output
+
+
+def test_every_option_reaches_the_city(tmp_path):
+    result = simulate(
+        *("--days", 2.5, "--start", "2024-07-03", "--epoch", "1d", "--rotate", "6h", "--blind", "--out", tmp_path),
+        *("--cell-count", 50, "--radius-km", 2, "--late", 0.1, "--late-by", "1h", "--duplicates", 0.2),
+    )
+    assert result.exit_code == 0, result.output
+    options = {"epoch_s": DAY_S, "rotate_s": 6 * HOUR_S, "blind": True, "faults": Faults(0.1, HOUR_S, 0.2)}
+    written = [tuple(row.values()) for row in pq.read_table(tmp_path / "events.parquet").to_pylist()]
+    assert written == rows(City(40, 7, 50, 2).events(2.5, START_S + 2 * DAY_S, **options))
+
+
+def test_plan_only_writes_the_same_plan_and_no_events(tmp_path):
+    assert simulate("--days", 1, "--start", "2025-01-01", "--out", tmp_path / "whole").exit_code == 0
+    assert simulate("--plan-only", "--out", tmp_path / "plan").exit_code == 0
+    assert {path.name for path in (tmp_path / "plan").iterdir()} == {"cells.csv", "homes.csv"}
+    assert (tmp_path / "plan" / "cells.csv").read_bytes() == (tmp_path / "whole" / "cells.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "wrong", [("--days", "nan"), ("--subscribers", 0), ("--late", 2), ("--start", "soon"), ("--rotate", "0")]
+)
+def test_bad_option_is_refused_before_anything_is_written(tmp_path, wrong):
+    result = simulate("--out", tmp_path / "city", *wrong)
+    assert result.exit_code == 2
+    assert wrong[0] in result.output or "a time is ISO 8601" in result.output
+    assert not (tmp_path / "city").exists()
+
+
+def test_a_destination_is_needed():
+    result = simulate()
+    assert (result.exit_code, "--out DIR, --broker HOST:PORT" in result.output) == (2, True)
+
+
+def test_folder_that_cannot_be_made_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    result = simulate("--out", tmp_path / "file" / "city")
+    assert (result.exit_code, "cannot write" in result.output) == (2, True)
