@@ -62,7 +62,7 @@ services:
   # Writes the city's cell plan, from which the workers take their hexagons.
   plan:
     <<: *cellprint
-    command: [simulate, --subscribers, "${SUBSCRIBERS:-5000}", --seed, "1", --days, "1"]
+    command: [simulate, --subscribers, "${SUBSCRIBERS:-5000}", --seed, "1", --plan-only]
     environment:
       CELLPRINT_OUT: /var/lib/cellprint/city
 

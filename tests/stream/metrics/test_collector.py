@@ -1,5 +1,7 @@
+import re
 import shutil
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import h3
@@ -133,3 +135,9 @@ def test_any_grid_gives_few_series_that_add_up_to_the_release(rings):
         for a in areas
     )
     assert len(samples(metrics, "cellprint_area_hourly_estimate")) == BUSIEST * 24
+
+
+def test_the_manual_lists_every_metric(busy):
+    manual = (Path(__file__).parents[3] / "docs/monitoring.md").read_text()
+    names = {each.name.removeprefix("cellprint_") for each in samples(busy) if each.name.startswith("cellprint_")}
+    assert set(re.findall(r"^\| `([a-z0-9_]+)` \|", manual, re.M)) == names
