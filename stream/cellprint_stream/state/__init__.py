@@ -1,0 +1,1 @@
+"""The state store: a directory that workers on several machines share, readable by its owner only."""

@@ -1,0 +1,47 @@
+"""The profiles that `profiles build` stores, and that `--profiles` supplies for a feed's first epoch."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from cellprint.errors import InputError
+from cellprint.profiles.profiles import Profiles
+from cellprint_stream.state.bundle import MissingError, read_bundle, write_bundle
+
+FILE_NAME = "profiles.bundle"
+
+
+@dataclass(frozen=True)
+class StoredProfiles:
+    """Counts that suit any model, built from events between `from_s` and `until_s`.
+
+    `id` tells one build's content from another's, and stays the same when a device is erased.
+    """
+
+    id: str
+    from_s: int
+    until_s: int
+    profiles: Profiles
+
+    @classmethod
+    def of(cls, profiles: Profiles, from_s: int, until_s: int) -> Self:
+        """Name freshly built profiles by their content."""
+        digest = hashlib.sha256(repr((profiles.devices.to_pylist(), profiles.cells.to_pylist())).encode())
+        for array in (profiles.observations, profiles.counts.indptr, profiles.counts.indices, profiles.counts.data):
+            digest.update(array.data)
+        return cls(digest.hexdigest()[:32], from_s, until_s, profiles)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Map a folder's profiles into memory."""
+        try:
+            stored = read_bundle(folder / FILE_NAME, "set of profiles")
+        except MissingError:
+            raise InputError(f"{folder} holds no {FILE_NAME}: make one with `cellprint profiles build`") from None
+        return cls(**stored | {"profiles": Profiles.restore(stored["profiles"])})
+
+    def write(self, folder: Path, *, once: bool = False) -> None:
+        """Store the profiles in a folder."""
+        stored = vars(self) | {"profiles": self.profiles.snapshot()}
+        write_bundle(folder / FILE_NAME, "set of profiles", stored, once=once)
