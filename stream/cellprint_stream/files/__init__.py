@@ -1,0 +1,1 @@
+"""Reads users' files and tables: events, cell plans, homes and areas."""

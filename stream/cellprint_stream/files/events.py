@@ -1,0 +1,195 @@
+"""Events from files of any size and order: checked once, spooled to disk, and handed out in time order."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from cellprint.errors import InputError
+from cellprint.feed.events import EventBatch
+from cellprint.feed.span import FeedSpan
+from cellprint_stream.codec.layout import Layout, Sources
+from cellprint_stream.codec.rows import REASONS, check_rows
+from cellprint_stream.codec.values import text_buffers
+from cellprint_stream.files.columns import Wanted
+from cellprint_stream.files.database import BATCH_ROWS, Database, Spool, no_room, open_database
+from cellprint_stream.files.dates import DateDoubts
+from cellprint_stream.files.formats import file_rows, find_files
+from cellprint_stream.files.rejected import RejectedRows
+from cellprint_stream.files.sources import Rows
+
+_NEEDS = ((("device",), ("pseudonym",)), (("ts",),), (("cell",), ("lat", "lon")))
+_SCHEMA = pa.schema(
+    {"device": pa.string(), "pseudonym": pa.string(), "ts_ms": pa.int64(), "cell": pa.string(), "position": pa.int64()}
+)
+
+
+class EventFiles:
+    """The events of some files or of a table. Every row is either an event or in `rejected`.
+
+    `read` counts the rows, `rejected` those set aside by reason, and `sources` gives each input's columns.
+    """
+
+    def __init__(self, database: Database, layout: Layout, day_first: bool | None = None) -> None:
+        self.layout = layout
+        self.day_first = day_first
+        self.read = 0
+        self.sources: dict[str, Sources] = {}
+        self.in_order = True
+        self._database = database
+        self._spool = Spool(_SCHEMA)
+        self._rejected = RejectedRows()
+        self._doubts = DateDoubts()
+        self._last_ms = self._repeated_times = 0
+
+    @property
+    def rejected(self) -> dict[str, int]:
+        """Rows set aside, by reason."""
+        return dict(self._rejected.counts)
+
+    @property
+    def usable(self) -> int:
+        """The number of events."""
+        return self.read - self._rejected.counts.total()
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the input was read. No note holds an id."""
+        notes = [f"{count:,} rows set aside as {reason}: {REASONS[reason]}" for reason, count in self.rejected.items()]
+        if self._repeated_times:
+            notes.append(
+                f"{self._repeated_times:,} times fall in an hour that daylight saving repeats in "
+                f"{self.layout.timezone}, and were read as the first of the two"
+            )
+        return notes
+
+    @cached_property
+    def span(self) -> FeedSpan:
+        """The stretch of time that the events cover."""
+        query = "SELECT min(ts_ms), max(ts_ms) FROM events GROUP BY coalesce(device, pseudonym)"
+        first_ms, last_ms = self.query(query).columns
+        return FeedSpan.of(first_ms.to_numpy(), last_ms.to_numpy())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the events in time order. It is the same whatever format or layout they came in."""
+        digest = hashlib.sha256()
+        for batch in self.batches(BATCH_ROWS):
+            digest.update(batch.ts_ms.astype("<i8"))
+            for texts in (batch.device, batch.pseudonym, batch.cell):
+                offsets, data = text_buffers(texts.fill_null(""))
+                digest.update(np.diff(offsets).astype("<u2"))
+                digest.update(data)
+        return digest.hexdigest()
+
+    def batches(self, size: int = BATCH_ROWS) -> Iterator[EventBatch]:
+        """Yield the events in time order, with ties in input order, `size` at a time. It may be called again."""
+        waiting: list[EventBatch] = []
+        room = size
+        for stored in self._spool:
+            batch = EventBatch(stored["device"], stored["pseudonym"], stored["ts_ms"].to_numpy(), stored["cell"])
+            while len(batch) >= room:
+                yield EventBatch.concat([*waiting, batch[:room]])
+                waiting, batch, room = [], batch[room:], size
+            if len(batch):
+                waiting.append(batch)
+                room -= len(batch)
+        if waiting:
+            yield EventBatch.concat(waiting)
+
+    def query(self, sql: str) -> pa.Table:
+        """Answer SQL that scans `events` once: device, pseudonym, ts_ms, cell, and position in the input."""
+        with self._events() as cursor:
+            return cursor.sql(sql).to_arrow_table()
+
+    def write_rejected(self, path: Path) -> None:
+        """Write the rows that were set aside as JSON Lines, for the owner's eyes only: they hold ids."""
+        self._rejected.write(path)
+
+    def close(self) -> None:
+        """Free the disk space."""
+        self._spool.close()
+        self._rejected.close()
+
+    @contextmanager
+    def _events(self) -> Iterator[Database]:
+        with self._database.cursor() as cursor:
+            cursor.register("events", self._spool.reader())
+            try:
+                yield cursor
+            except (duckdb.OutOfMemoryException, duckdb.IOException, OSError):
+                raise no_room() from None
+
+    def _add(self, rows: Rows) -> None:
+        checked = check_rows(rows.fields, rows.faults, self.layout, self.day_first)
+        events = checked.events
+        if len(events):
+            positions = self.usable + np.arange(len(events))
+            self._spool.append(pa.record_batch([*vars(events).values(), positions], schema=_SCHEMA))
+            self.in_order &= bool((np.diff(events.ts_ms, prepend=self._last_ms) >= 0).all())
+            self._last_ms = int(events.ts_ms[-1])
+        self.read += len(checked.faults)
+        self.sources[rows.origin] = rows.sources
+        self._repeated_times += checked.repeated_times
+        self._rejected.add(rows, checked.faults)
+        if self.layout.time_format is None:
+            self._doubts.update(rows, checked)
+
+    def _refuse_if_mostly_rejected(self) -> None:
+        if not self.read:
+            raise InputError("the input holds no rows")
+        faulty = Counter(self.rejected)
+        ignored = faulty.pop("ignored_cell", 0)
+        if not self.usable or faulty.total() > self.usable + ignored:
+            reason, count = (faulty or Counter(self.rejected)).most_common(1)[0]
+            raise InputError(
+                f"only {self.usable:,} of {self.read:,} rows can be used. {count:,} are {reason}, first "
+                f"{self._rejected.first[reason]}: {REASONS[reason]}"
+            )
+
+    def _sort(self) -> None:
+        ordered = Spool(_SCHEMA)
+        with self._events() as cursor:
+            for batch in cursor.sql("FROM events ORDER BY ts_ms, position").to_arrow_reader(BATCH_ROWS):
+                ordered.append(batch)
+        self._spool.close()
+        self._spool = ordered
+
+
+@contextmanager
+def load_events(read: Callable[[Database, Wanted], Iterable[Rows]], layout: Layout) -> Iterator[EventFiles]:
+    """Check and sort the rows that `read` gives. They are read again once the order of day and month is known."""
+    wanted = Wanted(_NEEDS, layout.sources, "--columns")
+    with open_database() as database, ExitStack() as stack:
+        day_first = None
+        for _ in range(2):
+            events = stack.enter_context(closing(EventFiles(database, layout, day_first)))
+            for rows in read(database, wanted):
+                events._add(rows)
+            if day_first is not None or (day_first := events._doubts.settle(events.usable)) is None:
+                break
+            events.close()
+        events._refuse_if_mostly_rejected()
+        if not events.in_order:
+            events._sort()
+        yield events
+
+
+def open_events(
+    paths: Iterable[str | Path] | str | Path, layout: Layout | None = None
+) -> AbstractContextManager[EventFiles]:
+    """Open the events of files, folders and globs. Raise `InputError` unless at least half of the rows are usable."""
+    files = find_files([paths] if isinstance(paths, str | Path) else paths)
+    layout = layout or Layout()
+
+    def read(database: Database, wanted: Wanted) -> Iterator[Rows]:
+        for file in files:
+            yield from file_rows(database, file, wanted, layout.encoding)
+
+    return load_events(read, layout)
