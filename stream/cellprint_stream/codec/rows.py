@@ -52,7 +52,7 @@ class Checked:
 
     rows: EventBatch
     faults: Bytes
-    repeated_times: int
+    times: Times
 
     @property
     def events(self) -> EventBatch:
@@ -81,7 +81,7 @@ def check_rows(fields: Fields, faults: Bytes, layout: Layout, day_first: bool | 
     for reason, rows in broken.items():
         faults[rows & (faults == USABLE)] = CODES[reason]
     ts_ms = np.where(faults == USABLE, times.ms, 0).astype(np.int64)
-    return Checked(EventBatch(device, pseudonym, ts_ms, cell), faults, int(times.repeated[faults == USABLE].sum()))
+    return Checked(EventBatch(device, pseudonym, ts_ms, cell), faults, times)
 
 
 def id_faults(*columns: Texts) -> dict[str, Bools]:

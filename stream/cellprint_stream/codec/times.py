@@ -45,9 +45,10 @@ _SPELLED = re.compile(
 
 @dataclass(frozen=True)
 class Times:
-    """Epoch milliseconds, and which of them were clock times that daylight saving repeats."""
+    """Epoch milliseconds, which of them were `local` clock times, and which of those daylight saving repeats."""
 
     ms: Floats
+    local: Bools
     repeated: Bools
 
 
@@ -69,7 +70,7 @@ def read_times(column: pa.Array, layout: Layout, day_first: bool | None = None) 
     if layout.timezone != "UTC":
         rows = np.flatnonzero(local & (ms > -_DAY_MS) & (ms < MAX_TS_MS + _DAY_MS))
         ms[rows], repeated[rows] = _to_utc(ms[rows], layout.timezone)
-    return Times(np.where((ms >= 0) & (ms < MAX_TS_MS), ms, np.nan), repeated)
+    return Times(np.where((ms >= 0) & (ms < MAX_TS_MS), ms, np.nan), local, repeated)
 
 
 def _from_timestamps(column: pa.Array) -> tuple[Floats, Bools]:

@@ -11,15 +11,16 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from cellprint.errors import InputError
+from cellprint.errors import InputError, SettingsError
 from cellprint.feed.events import EventBatch
 from cellprint.feed.span import FeedSpan
 from cellprint_stream.codec.layout import Layout, Sources
-from cellprint_stream.codec.rows import REASONS, check_rows
+from cellprint_stream.codec.rows import REASONS, USABLE, check_rows
 from cellprint_stream.codec.values import text_buffers
 from cellprint_stream.files.columns import Wanted
 from cellprint_stream.files.database import BATCH_ROWS, Database, Spool, no_room, open_database
 from cellprint_stream.files.dates import DateDoubts
+from cellprint_stream.files.disorder import Disorder
 from cellprint_stream.files.formats import file_rows, find_files
 from cellprint_stream.files.rejected import RejectedRows
 from cellprint_stream.files.sources import Rows
@@ -34,6 +35,7 @@ class EventFiles:
     """The events of some files or of a table. Every row is either an event or in `rejected`.
 
     `read` counts the rows, `rejected` those set aside by reason, and `sources` gives each input's columns.
+    `zoneless` counts the events whose time was read in the layout's zone.
     """
 
     def __init__(self, database: Database, layout: Layout, day_first: bool | None = None) -> None:
@@ -41,12 +43,13 @@ class EventFiles:
         self.day_first = day_first
         self.read = 0
         self.sources: dict[str, Sources] = {}
-        self.in_order = True
+        self.disorder = Disorder()
+        self.zoneless = 0
         self._database = database
         self._spool = Spool(_SCHEMA)
         self._rejected = RejectedRows()
         self._doubts = DateDoubts()
-        self._last_ms = self._repeated_times = 0
+        self._repeated_times = 0
 
     @property
     def rejected(self) -> dict[str, int]:
@@ -108,8 +111,23 @@ class EventFiles:
         with self._events() as cursor:
             return cursor.sql(sql).to_arrow_table()
 
+    def require_usable(self) -> None:
+        """Raise `InputError` if there is no event, or most rows are faulty. An ignored cell is not a fault."""
+        if not self.read:
+            raise InputError("the input holds no rows")
+        faulty = Counter(self.rejected)
+        ignored = faulty.pop("ignored_cell", 0)
+        if not self.usable or faulty.total() > self.usable + ignored:
+            reason, count = (faulty or Counter(self.rejected)).most_common(1)[0]
+            raise InputError(
+                f"only {self.usable:,} of {self.read:,} rows can be used. {count:,} are {reason}, first "
+                f"{self._rejected.first[reason]}: {REASONS[reason]}"
+            )
+
     def write_rejected(self, path: Path) -> None:
         """Write the rows that were set aside as JSON Lines, for the owner's eyes only: they hold ids."""
+        if path.exists() and (not path.is_file() or path.resolve() in {Path(name).resolve() for name in self.sources}):
+            raise SettingsError(f"rejected rows need a file of their own; {path} is an input, or not a plain file")
         self._rejected.write(path)
 
     def close(self) -> None:
@@ -126,32 +144,24 @@ class EventFiles:
             except (duckdb.OutOfMemoryException, duckdb.IOException, OSError):
                 raise no_room() from None
 
+    def _load(self, read: Iterable[Rows]) -> None:
+        for rows in read:
+            self._add(rows)
+
     def _add(self, rows: Rows) -> None:
         checked = check_rows(rows.fields, rows.faults, self.layout, self.day_first)
         events = checked.events
         if len(events):
             positions = self.usable + np.arange(len(events))
             self._spool.append(pa.record_batch([*vars(events).values(), positions], schema=_SCHEMA))
-            self.in_order &= bool((np.diff(events.ts_ms, prepend=self._last_ms) >= 0).all())
-            self._last_ms = int(events.ts_ms[-1])
+            self.disorder.update(events.ts_ms)
         self.read += len(checked.faults)
         self.sources[rows.origin] = rows.sources
-        self._repeated_times += checked.repeated_times
+        self.zoneless += int(np.count_nonzero(checked.times.local & (checked.faults == USABLE)))
+        self._repeated_times += int(np.count_nonzero(checked.times.repeated & (checked.faults == USABLE)))
         self._rejected.add(rows, checked.faults)
         if self.layout.time_format is None:
             self._doubts.update(rows, checked)
-
-    def _refuse_if_mostly_rejected(self) -> None:
-        if not self.read:
-            raise InputError("the input holds no rows")
-        faulty = Counter(self.rejected)
-        ignored = faulty.pop("ignored_cell", 0)
-        if not self.usable or faulty.total() > self.usable + ignored:
-            reason, count = (faulty or Counter(self.rejected)).most_common(1)[0]
-            raise InputError(
-                f"only {self.usable:,} of {self.read:,} rows can be used. {count:,} are {reason}, first "
-                f"{self._rejected.first[reason]}: {REASONS[reason]}"
-            )
 
     def _sort(self) -> None:
         ordered = Spool(_SCHEMA)
@@ -163,28 +173,29 @@ class EventFiles:
 
 
 @contextmanager
-def load_events(read: Callable[[Database, Wanted], Iterable[Rows]], layout: Layout) -> Iterator[EventFiles]:
+def load_events(
+    read: Callable[[Database, Wanted], Iterable[Rows]], layout: Layout, checked: bool = True
+) -> Iterator[EventFiles]:
     """Check and sort the rows that `read` gives. They are read again once the order of day and month is known."""
     wanted = Wanted(_NEEDS, layout.sources, "--columns")
     with open_database() as database, ExitStack() as stack:
-        day_first = None
-        for _ in range(2):
-            events = stack.enter_context(closing(EventFiles(database, layout, day_first)))
-            for rows in read(database, wanted):
-                events._add(rows)
-            if day_first is not None or (day_first := events._doubts.settle(events.usable)) is None:
-                break
+        events = stack.enter_context(closing(EventFiles(database, layout)))
+        events._load(read(database, wanted))
+        if (day_first := events._doubts.settle(events.usable)) is not None:
             events.close()
-        events._refuse_if_mostly_rejected()
-        if not events.in_order:
+            events = stack.enter_context(closing(EventFiles(database, layout, day_first)))
+            events._load(read(database, wanted))
+        if checked:
+            events.require_usable()
+        if events.disorder.behind:
             events._sort()
         yield events
 
 
 def open_events(
-    paths: Iterable[str | Path] | str | Path, layout: Layout | None = None
+    paths: Iterable[str | Path] | str | Path, layout: Layout | None = None, *, checked: bool = True
 ) -> AbstractContextManager[EventFiles]:
-    """Open the events of files, folders and globs. Raise `InputError` unless at least half of the rows are usable."""
+    """Open the events of files, folders and globs. Unless `checked` is false, `require_usable` is called first."""
     files = find_files([paths] if isinstance(paths, str | Path) else paths)
     layout = layout or Layout()
 
@@ -192,4 +203,4 @@ def open_events(
         for file in files:
             yield from file_rows(database, file, wanted, layout.encoding)
 
-    return load_events(read, layout)
+    return load_events(read, layout, checked)

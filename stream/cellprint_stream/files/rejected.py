@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from cellprint.arrays import Bytes, Int64s
-from cellprint.errors import StateError
 from cellprint_stream.codec.events import rejected_record
 from cellprint_stream.codec.layout import format_source
 from cellprint_stream.codec.rows import REASON_OF
 from cellprint_stream.codec.values import as_texts
 from cellprint_stream.files.database import Spool
 from cellprint_stream.files.sources import Rows
+from cellprint_stream.state.disk import writing
 
 
 class RejectedRows:
@@ -41,12 +41,9 @@ class RejectedRows:
 
     def write(self, path: Path) -> None:
         """Write a line for each row, to a file that only its owner can read."""
-        try:
-            with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                for batch in self._spool:
-                    file.write(b"\n".join(batch["record"].to_pylist()) + b"\n")
-        except OSError as error:
-            raise StateError(f"{path} cannot be written: {error.strerror}") from None
+        with writing(path) as file:
+            for batch in self._spool:
+                file.write(b"\n".join(batch["record"].to_pylist()) + b"\n")
 
     def close(self) -> None:
         """Free the disk space."""
