@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+import click
+
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
@@ -41,3 +43,9 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), ti
         console.print(title, style="bold")
     console.print(table)
     console.print()
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """Print what the user should know about a result, on standard error."""
+    for note in notes:
+        click.echo(f"Note: {note}", err=True)

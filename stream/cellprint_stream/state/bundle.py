@@ -90,7 +90,7 @@ def require_version(found: int, known: int, subject: str) -> None:
     """Refuse a format that this release does not know."""
     if found > known:
         raise StateError(
-            f"{subject} has format version {found}, and this release of Cellprint reads up to {known}: upgrade Cellprint"
+            f"{subject} has format version {found}, and this release reads up to {known}: upgrade Cellprint"
         )
 
 

@@ -6,7 +6,8 @@ all, a fact that must not change is written once, and a number that must not fal
 
 import fcntl
 import os
-import tempfile
+import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from typing import IO
 
 from cellprint.errors import StateError
 
-DRAFT = ".draft"
+DRAFT = ".cellprint-draft"
 """The suffix of a file that is still being written."""
 
 
@@ -44,10 +45,9 @@ def writing(path: Path, *, once: bool = False, durable: bool = True) -> Iterator
     """
     with reporting("write", path):
         make_folder(path.parent)
-        handle, name = tempfile.mkstemp(DRAFT, ".", path.parent)
-        draft = Path(name)
+        draft = path.with_name(f".{secrets.token_hex(8)}{DRAFT}")
         try:
-            with os.fdopen(handle, "w+b") as file:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 yield file
                 file.flush()
                 if durable:
@@ -78,12 +78,24 @@ def numbered(folder: Path) -> dict[int, Path]:
 def remove(path: Path) -> None:
     """Delete a file or a folder. Other workers may be deleting it too, or adding to it."""
     with reporting("delete", path), suppress(FileNotFoundError):
-        if not path.is_dir():
-            return path.unlink()
-        for entry in path.iterdir():
-            remove(entry)
-        with suppress(OSError):
-            path.rmdir()
+        if path.is_dir():
+            for entry in path.iterdir():
+                remove(entry)
+            with suppress(OSError):
+                path.rmdir()
+        else:
+            path.unlink()
+
+
+def sweep_drafts(folder: Path, *, deep: bool = False, older_than_s: float | None = None) -> None:
+    """Delete what killed writers have left in a folder and, with `deep`, below it."""
+    for parent, folders, names in os.walk(folder):
+        for draft in (Path(parent, name) for name in names if name.startswith(".") and name.endswith(DRAFT)):
+            with suppress(FileNotFoundError):
+                if older_than_s is None or time.time() - draft.stat().st_mtime > older_than_s:
+                    remove(draft)
+        if not deep:
+            folders.clear()
 
 
 def try_lock(path: Path, *, shared: bool = False) -> IO[bytes] | None:

@@ -16,14 +16,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from cellprint.errors import StateError
 from cellprint.profiles.profiles import Profiles
 from cellprint.scoring.gallery import Gallery
+
+from cellprint.errors import InputError, StateError
 from cellprint.settings import Settings
 from cellprint_stream.state.bundle import DamagedError, MissingError, read_bundle, settle, settled, write_bundle
 from cellprint_stream.state.disk import Mark, listing, numbered, remove, try_lock
 from cellprint_stream.state.supplied import FILE_NAME, StoredProfiles
 
+GALLERY = "gallery.bundle"
 PATIENCE_S = 10.0
 SLOWEST_BUILD_BYTES_PER_S = 2e6
 """A builder that takes `PATIENCE_S` longer than this rate allows is taken to be frozen, and another starts."""
@@ -51,6 +53,13 @@ class Galleries:
     def supplied(self) -> Path:
         """The folder of the store's own copy of `--profiles`."""
         return self.folder / "supplied"
+
+    def supply(self, stored: StoredProfiles) -> None:
+        """Keep a copy of `--profiles`, so that other workers and later starts need not be given them."""
+        try:
+            StoredProfiles.read(self.supplied)
+        except (InputError, DamagedError):
+            stored.write(self.supplied)
 
     def seal(self, partition: int, epoch: int, profiles: Profiles) -> None:
         """Store a partition's profiles of an epoch. A replay keeps the first copy, unless that is damaged."""
@@ -107,7 +116,7 @@ class Galleries:
     def discard_index(self, source: Path) -> None:
         """Delete a gallery, which will be rebuilt from its profiles with the same secret."""
         self._mapped.pop(source, None)
-        remove(source / "gallery.bundle")
+        remove(source / GALLERY)
 
     @property
     def _pruned(self) -> Mark:
@@ -161,7 +170,7 @@ class Galleries:
         gallery = self._mapped.get(source)
         if gallery is None:
             try:
-                gallery = self._mapped[source] = Gallery.restore(read_bundle(source / "gallery.bundle", "gallery"))
+                gallery = self._mapped[source] = Gallery.restore(read_bundle(source / GALLERY, "gallery"))
             except DamagedError as error:
                 _log.warning("%s; rebuilding it from its profiles", error)
                 self.discard_index(source)
@@ -175,9 +184,9 @@ class Galleries:
         known = settled(secret)
         gallery = Gallery.build(self._profiles(source), self.settings.model, known)
         settle(secret, gallery.secret)
-        write_bundle(source / "gallery.bundle", "gallery", gallery.snapshot(), once=True)
+        write_bundle(source / GALLERY, "gallery", gallery.snapshot(), once=True)
         del gallery
-        stored = self._mapped[source] = Gallery.restore(read_bundle(source / "gallery.bundle", "gallery"))
+        stored = self._mapped[source] = Gallery.restore(read_bundle(source / GALLERY, "gallery"))
         return stored
 
     def _profiles(self, source: Path) -> Profiles:

@@ -1,22 +1,22 @@
 """Opening a state store, and the parts that it consists of."""
 
 import secrets
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
+from cellprint.tables.hashing import text_keys
+
 from cellprint.errors import SettingsError, StateError
 from cellprint.publishing.grid import Grid
 from cellprint.settings import Settings
-from cellprint.tables.hashing import text_keys
 from cellprint.times import DAY_S
 from cellprint_stream.state.bundle import settle, settled
 from cellprint_stream.state.checkpoints import Checkpoints
 from cellprint_stream.state.clocks import Clocks
-from cellprint_stream.state.disk import DRAFT, listing, make_folder, remove, reporting, try_lock
+from cellprint_stream.state.disk import listing, make_folder, remove, reporting, sweep_drafts, try_lock
 from cellprint_stream.state.forgotten import Forgotten
 from cellprint_stream.state.galleries import Galleries
 from cellprint_stream.state.manifest import Manifest
@@ -45,6 +45,7 @@ class StateStore:
         )
         self.publisher_checkpoints = Checkpoints(root / "checkpoints" / "publisher", "publisher checkpoint")
         self.forgotten = Forgotten.read(root / _FORGOTTEN)
+        self.supplied_span_s = range(0)
         self._identity = _identity(root)
 
     @classmethod
@@ -98,7 +99,7 @@ class StateStore:
         """Hold a store from `existing` against every worker and run, or refuse if one is alive, even frozen."""
         with _lock(self.root, shared=False):
             self.forgotten = Forgotten.read(self.root / _FORGOTTEN)
-            self._sweep_drafts(older_than_s=None)
+            sweep_drafts(self.root, deep=True)
             yield
 
     def claim(self, name: str, value: _Value) -> _Value:
@@ -145,12 +146,12 @@ class StateStore:
             raise StateError(f"an erasure in {self.root} was interrupted: run the same `cellprint forget` again")
         if afresh:
             self._rewind()
-        self._sweep_drafts(older_than_s=None if afresh else DAY_S)
+        sweep_drafts(self.root, deep=True, older_than_s=None if afresh else DAY_S)
         if supplied is not None and not self.galleries.pruned:
             devices = supplied.profiles.devices
             erased = devices.filter(self.forgotten.mask(text_keys(devices)))
-            kept = supplied.profiles.without(erased) if len(erased) else supplied.profiles
-            replace(supplied, profiles=kept).write(self.galleries.supplied, once=True)
+            self.galleries.supply(supplied.without(erased) if len(erased) else supplied)
+            self.supplied_span_s = range(supplied.from_s, supplied.until_s)
 
     def _rewind(self) -> None:
         if self.releases.expired_s is not None:
@@ -160,13 +161,6 @@ class StateStore:
             )
         for folder in (self.root / "checkpoints", self.galleries.folder, self.galleries.marks):
             remove(folder)
-
-    def _sweep_drafts(self, older_than_s: int | None) -> None:
-        """Delete what killed writers have left."""
-        for draft in self.root.rglob(f".*{DRAFT}"):
-            with suppress(FileNotFoundError):
-                if older_than_s is None or time.time() - draft.stat().st_mtime > older_than_s:
-                    remove(draft)
 
 
 def _prepare(root: Path) -> None:

@@ -1,12 +1,14 @@
 """The profiles that `profiles build` stores, and that `--profiles` supplies for a feed's first epoch."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from cellprint.errors import InputError
 from cellprint.profiles.profiles import Profiles
+
+from cellprint.arrays import Texts
+from cellprint.errors import InputError
 from cellprint_stream.state.bundle import MissingError, read_bundle, write_bundle
 
 FILE_NAME = "profiles.bundle"
@@ -41,7 +43,11 @@ class StoredProfiles:
             raise InputError(f"{folder} holds no {FILE_NAME}: make one with `cellprint profiles build`") from None
         return cls(**stored | {"profiles": Profiles.restore(stored["profiles"])})
 
-    def write(self, folder: Path, *, once: bool = False) -> None:
+    def without(self, devices: Texts) -> Self:
+        """Return the same build, less some devices."""
+        return replace(self, profiles=self.profiles.without(devices))
+
+    def write(self, folder: Path) -> None:
         """Store the profiles in a folder."""
         stored = vars(self) | {"profiles": self.profiles.snapshot()}
-        write_bundle(folder / FILE_NAME, "set of profiles", stored, once=once)
+        write_bundle(folder / FILE_NAME, "set of profiles", stored)
