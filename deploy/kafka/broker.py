@@ -142,12 +142,13 @@ def main() -> None:
     if problem := missing_tool():
         sys.exit(problem)
     if options.fetch:
-        return fetch_jars()
+        fetch_jars()
+        return
     if listens(options.port):
         sys.exit(f"port {options.port} is in use: stop what listens there, or give another --port")
     command = LocalBroker(options.data, options.port).command()
     print(f"Starting Kafka on 127.0.0.1:{options.port}, with its log in {options.data}. Ctrl-C stops it.", flush=True)
-    return os.execvp(command[0], command)
+    os.execvp(command[0], command)
 
 
 if __name__ == "__main__":

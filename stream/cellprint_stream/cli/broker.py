@@ -44,6 +44,8 @@ _FIELDS: dict[str, dict[str, Any]] = {
 
 def _connection(flag: str, broker: str | None, sasl_password_file: Path | None, **values: Any) -> Connection | None:
     if broker is None:
+        if flag != "--" and any(values[name] for name in ("tls", "tls_ca", "tls_cert", "sasl_user")):
+            raise SettingsError(f"{flag}tls and {flag}sasl options need {flag}broker")
         return None
     if sasl_password_file:
         try:
@@ -98,7 +100,7 @@ def writing_options(command: Callable[..., Any]) -> Callable[..., Any]:
             "retention_s",
             type=Duration(),
             default=format_duration(DEFAULT_RETENTION_S),
-            callback=_positive,
+            callback=_check_retention,
             help=retention,
         ),
         click.option(
@@ -108,7 +110,21 @@ def writing_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return functools.reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-def _positive(ctx: click.Context, param: click.Parameter, seconds: int) -> int:
+def _check_speed(ctx: click.Context, param: click.Parameter, speed: float | None) -> float | None:
+    if speed is not None and not 1e-3 <= speed <= 1e12:
+        raise click.BadParameter("must be from 0.001 to 1e12")
+    return speed
+
+
+speed_option = click.option(
+    "--speed",
+    type=float,
+    callback=_check_speed,
+    help="Seconds of event time to send each second.  [default: as fast as Kafka takes them]",
+)
+
+
+def _check_retention(ctx: click.Context, param: click.Parameter, seconds: int) -> int:
     if seconds < 60:
         raise click.BadParameter("must be at least 1m")
     return seconds

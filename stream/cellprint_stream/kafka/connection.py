@@ -20,7 +20,8 @@ GROUP = "cellprint"
 
 DEFAULT_PARTITIONS = 8
 DEFAULT_RETENTION_S = 7 * DAY_S
-DEFAULT_COMPRESSION = "zstd"
+DEFAULT_COMPRESSION = "none"
+"""The only codec that every consumer can read without a further library."""
 SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 COMPRESSIONS = ("none", "gzip", "snappy", "lz4", "zstd")
 """In the order of Kafka's codes for them."""

@@ -7,14 +7,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cellprint.feed.events import MAX_TS_MS, Begin, Control, EventBatch
+from cellprint.feed.events import MAX_TS_MS, Control, EventBatch
 from cellprint_stream.codec.events import encode_control, encode_events
 from cellprint_stream.kafka.connection import DEFAULT_COMPRESSION, DEFAULT_RETENTION_S, EVENTS, PATIENCE_S, Connection
 from cellprint_stream.kafka.partitioner import partitions_of
+from cellprint_stream.kafka.resume import unsent
 from cellprint_stream.kafka.sender import Parcel, Sender
 from cellprint_stream.kafka.topics import Topic, TopicPlan, ensure_topics
 
 Item: TypeAlias = EventBatch | Control
+_Slice: TypeAlias = tuple[float, Item]
+"""An item, and the seconds after the start at which it is due."""
 
 _SLICE_EVENTS = 65_536
 _BEAT_S = 0.05
@@ -27,32 +30,32 @@ def feed_topic(
     speed: float | None = None,
     compression: str = DEFAULT_COMPRESSION,
     retention_s: int = DEFAULT_RETENTION_S,
-    until_ms: int | None = None,
+    believed_ms: tuple[int, int] = (0, MAX_TS_MS),
+    resume: bool = False,
 ) -> int:
     """Create any missing topics, send items that are in time order, and return the number of events acknowledged.
 
-    Control records go to every partition. `speed` is seconds of event time per second; events after `until_ms`
-    have wrong clocks, and are not waited for.
+    Control records go to every partition. `speed` is seconds of event time per second; times outside `believed_ms`
+    come from wrong clocks, and are not waited for. `resume` leaves out what an earlier call with these items sent.
     """
     topic = ensure_topics(connection, TopicPlan(partitions, retention_s))[EVENTS]
-    return asyncio.run(_feed(connection, topic, _slices(items, speed, until_ms), compression))
+    items = unsent(connection, topic, items) if resume else items
+    return asyncio.run(_feed(connection, topic, _slices(items, speed, believed_ms), compression))
 
 
 def event_parcels(item: Item, topic: Topic, compression: str) -> list[Parcel]:
     """Share an item out among the input's partitions."""
     if not isinstance(item, EventBatch):
-        return [
-            Parcel.few(topic.name, partition, None, [encode_control(item)]) for partition in range(topic.partitions)
-        ]
+        return [Parcel.few(topic.name, number, None, [encode_control(item)]) for number in range(topic.partitions)]
     homes = partitions_of(item.subject, topic.partitions)
     events = item[np.argsort(homes.astype(np.uint16), kind="stable")]
     keys, values = events.subject, encode_events(events)
     starts = [0, *np.cumsum(np.bincount(homes)).tolist()]
-    shares = ((partition, slice(*starts[partition : partition + 2])) for partition in range(len(starts) - 1))
-    return [Parcel.of(topic.name, partition, keys[rows], values[rows], compression) for partition, rows in shares]
+    shares = enumerate(map(slice, starts, starts[1:]))
+    return [Parcel.of(topic.name, number, keys[rows], values[rows], compression) for number, rows in shares]
 
 
-async def _feed(connection: Connection, topic: Topic, slices: Iterator[tuple[float, Item]], compression: str) -> int:
+async def _feed(connection: Connection, topic: Topic, slices: Iterator[_Slice], compression: str) -> int:
     def prepare() -> tuple[float, int, list[Parcel]] | None:
         for due_s, item in slices:
             return due_s, len(item) if isinstance(item, EventBatch) else 0, event_parcels(item, topic, compression)
@@ -71,27 +74,20 @@ async def _feed(connection: Connection, topic: Topic, slices: Iterator[tuple[flo
     return sent
 
 
-def _slices(items: Iterable[Item], speed: float | None, until_ms: int | None) -> Iterator[tuple[float, Item]]:
-    """Cut batches into slices, each with the seconds after the start at which it is due."""
+def _slices(items: Iterable[Item], speed: float | None, believed_ms: tuple[int, int]) -> Iterator[_Slice]:
     origin_ms: int | None = None
     for item in items:
         if not isinstance(item, EventBatch):
-            origin_ms = item.at_s * 1000 if isinstance(item, Begin) and origin_ms is None else origin_ms
             yield 0.0, item
-        elif len(item):
-            origin_ms = int(item.ts_ms[0]) if origin_ms is None else origin_ms
-            yield from _beats(item, origin_ms, speed, until_ms)
-
-
-def _beats(
-    batch: EventBatch, origin_ms: int, speed: float | None, until_ms: int | None
-) -> Iterator[tuple[float, Item]]:
-    beats = np.zeros(len(batch), np.int64)
-    if speed:
-        believed_ms = np.where(batch.ts_ms > (until_ms or MAX_TS_MS), origin_ms, batch.ts_ms)
-        beats = np.ceil((np.maximum.accumulate(believed_ms) - origin_ms) / (1000 * speed * _BEAT_S))
-    start = 0
-    while start < len(batch):
-        end = min(start + _SLICE_EVENTS, int(np.searchsorted(beats, beats[start], side="right")))
-        yield float(beats[start]) * _BEAT_S, batch[start:end]
-        start = end
+            continue
+        due_s = np.zeros(len(item))
+        believed = (item.ts_ms >= believed_ms[0]) & (item.ts_ms <= believed_ms[1])
+        if speed and believed.any():
+            origin_ms = int(item.ts_ms[believed][0]) if origin_ms is None else origin_ms
+            elapsed_ms = np.maximum.accumulate(np.where(believed, item.ts_ms - origin_ms, 0))
+            due_s = np.ceil(elapsed_ms / (1000 * speed * _BEAT_S)) * _BEAT_S
+        start = 0
+        while start < len(item):
+            end = min(start + _SLICE_EVENTS, int(np.searchsorted(due_s, due_s[start], side="right")))
+            yield float(due_s[start]), item[start:end]
+            start = end

@@ -3,11 +3,12 @@
 import logging
 import time
 
-log = logging.getLogger("cellprint")
+log = logging.getLogger("cellprint_stream")
 
 _CLIENTS = ("aiokafka", "asyncio", "faust", "kafka", "mode")
 _REMINDER_S = 60
 _BLIP_S = 2
+_NOTICE_S = 600
 
 
 def quieten_clients() -> None:
@@ -24,6 +25,20 @@ def log_to_stderr() -> None:
     handler.setFormatter(formatter)
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
+
+
+class Notices:
+    """Warnings about a state of affairs that may last. Each is logged at most once in ten minutes."""
+
+    def __init__(self) -> None:
+        self._told: dict[str, float] = {}
+
+    def warn(self, message: str) -> None:
+        """Log a warning, unless it was logged lately."""
+        now = time.monotonic()
+        if message not in self._told or now - self._told[message] >= _NOTICE_S:
+            log.warning("%s", message)
+            self._told[message] = now
 
 
 class Outage:

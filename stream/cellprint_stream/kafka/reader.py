@@ -25,7 +25,7 @@ Place: TypeAlias = tuple[str, int]
 LINGER_MS = 100
 """A broker holds a fetch this long unless it has `_PROMPT_BYTES`, so a slow feed is read in few, larger batches."""
 _PROMPT_BYTES = 256 << 10
-_PARTITION_BYTES = 1 << 20
+_PARTITION_BYTES = 2 << 20
 _RESPONSE_BYTES = 32 << 20
 _PLAIN_BYTES = 16 << 20
 _READ_COMMITTED = 1
@@ -61,7 +61,7 @@ class Reader:
     """Reads the given topics. An outage is waited out, for at most `patience_s`."""
 
     def __init__(self, connection: Connection, topics: Iterable[str], patience_s: float = math.inf) -> None:
-        self._client = AIOKafkaClient(**connection.client_options)
+        self._client = AIOKafkaClient(**connection.client_options, metadata_max_age_ms=30_000)
         self._topics = list(topics)
         self._patience_s = patience_s
         self._broker = connection.broker
@@ -81,6 +81,10 @@ class Reader:
     async def __aexit__(self, *_: object) -> None:
         await self._client.close()
 
+    def partitions(self, topic: str) -> set[int]:
+        """Return a topic's partitions, as they were at most half a minute ago."""
+        return set(self._client.cluster.partitions_for_topic(topic) or ())
+
     async def fetch(self, offsets: Mapping[Place, int], linger_ms: int = LINGER_MS) -> list[Fetched]:
         """Fetch once. A partition with nothing new comes back empty, and one that is out of reach is left out."""
         # A response has a size limit and is filled in order, so those that have waited longest go first.
@@ -98,10 +102,10 @@ class Reader:
                 self._served[place] = self._fetches
         return fetched
 
-    async def bounds(self, places: Iterable[Place]) -> dict[Place, Bounds]:
-        """Find what each partition holds."""
+    async def bounds(self, places: Iterable[Place], committed: bool = True) -> dict[Place, Bounds]:
+        """Find what each partition holds: up to its first open transaction, unless `committed` is False."""
         wanted = list(places)
-        first, end = await self._list_offsets(wanted, _EARLIEST), await self._list_offsets(wanted, _LATEST)
+        first, end = [await self._list_offsets(wanted, which, committed) for which in (_EARLIEST, _LATEST)]
         return {place: Bounds(first[place], end[place]) for place in wanted}
 
     async def read(self, spans: Mapping[Place, Bounds], follow: bool = False) -> AsyncIterator[Records]:
@@ -115,10 +119,10 @@ class Reader:
                 if len(fetched.records):
                     yield fetched.records
 
-    async def _list_offsets(self, places: list[Place], which: int) -> dict[Place, int]:
+    async def _list_offsets(self, places: list[Place], which: int, committed: bool) -> dict[Place, int]:
         found: dict[Place, int] = {}
         while missing := {place: (which,) for place in places if place not in found}:
-            answers = await self._ask_leaders(missing, lambda topics: OffsetRequest(-1, _READ_COMMITTED, topics))
+            answers = await self._ask_leaders(missing, lambda topics: OffsetRequest(-1, int(committed), topics))
             found |= {place: answer[-1] for place, answer in answers.items()}
         return found
 

@@ -124,7 +124,8 @@ class Sender:
         while True:
             # In an outage, a topic that has not been written to yet is unknown.
             with suppress(errors.UnknownTopicOrPartitionError):
-                return asyncio.ensure_future(await self._producer.send_batch(builder, topic, partition=partition))
+                sent: asyncio.Future[Any] = await self._producer.send_batch(builder, topic, partition=partition)
+                return sent
 
     async def _wait(self, work: Awaitable[_Result], purpose: str) -> _Result:
         future, started = asyncio.ensure_future(work), time.monotonic()

@@ -1,0 +1,273 @@
+"""The worker's loops: follow the group's assignment, fetch for the agents, keep clocks together, and checkpoint."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from aiokafka import errors
+
+from cellprint.errors import SettingsError, StateError
+from cellprint.feed.events import Advance
+from cellprint_stream.codec.events import encode_control
+from cellprint_stream.kafka.connection import COUNTS, EVENTS, GROUP, INTERNAL, BrokerError, Connection
+from cellprint_stream.kafka.logs import log
+from cellprint_stream.kafka.reader import LINGER_MS, Bounds, OffsetGoneError, Place, Reader
+from cellprint_stream.kafka.records import Records
+from cellprint_stream.kafka.sender import Parcel, Sender
+from cellprint_stream.kafka.worker.app import BatchApp
+from cellprint_stream.kafka.worker.assignor import StickyAssignor
+from cellprint_stream.kafka.worker.clocks import IdleTimer, Standing, advance_target_s, fetch_limit_s
+from cellprint_stream.kafka.worker.jobs import Job, Plant, PublisherJob, TrackerJob
+from cellprint_stream.kafka.worker.lane import ComputeThread, Lane, TrackerLane
+from cellprint_stream.kafka.worker.pace import Pace
+from cellprint_stream.kafka.worker.published import bar_published_windows
+
+_BEAT_S = 0.2
+_COMMIT_S = 5
+_LAST_CHECKPOINT_S = 2.5
+_LEAVE_S = 1
+_OUT_OF_TOUCH_S = 10
+
+
+class _Batch(NamedTuple):
+    lane: Lane[Job]
+    records: Records
+
+
+class Worker:
+    """One member of the consumer group. Call `run` once."""
+
+    def __init__(self, connection: Connection, plant: Plant, pace: Pace) -> None:
+        self._connection, self._plant, self._pace = connection, plant, pace
+        self._events, self._internal = plant.topics[EVENTS].name, plant.topics[INTERNAL].name
+        self._lanes: dict[Place, Lane[Job]] = {}
+        self._others = dict.fromkeys(range(plant.store.partitions), Standing())
+        self._posted: dict[int, Standing] = {}
+        self._joined = False
+        self._changed, self._stopping = asyncio.Event(), asyncio.Event()
+        self._failure: asyncio.Future[None] = asyncio.Future()
+        self.compute = ComputeThread()
+        self._reader = Reader(connection, [self._events, self._internal, plant.topics[COUNTS].name])
+        self._sender = Sender(connection)
+        sticky = StickyAssignor(plant.store.id, [self._events, self._internal])
+        self._app = BatchApp(connection, sticky, pace.session_timeout_s)
+        for topic in (self._events, self._internal):
+            self._app.batch_agent(topic, self._take)
+
+    @property
+    def unready(self) -> str | None:
+        """Why the worker is not ready, if it is not."""
+        if self._stopping.is_set() or not self._joined:
+            return "stopping" if self._stopping.is_set() else "joining the consumer group"
+        return "cannot read from Kafka" if self._reader.outage.lasted_s > _OUT_OF_TOUCH_S else None
+
+    def stop(self) -> None:
+        """Make `run` checkpoint what it can in a few seconds, and return."""
+        self._stopping.set()
+
+    async def run(self) -> None:
+        """Work until `stop`, or raise the first error. Either way, leave the group so that others take over at once."""
+        ends: list[asyncio.Future[Any]] = [asyncio.create_task(it) for it in (self._work(), self._stopping.wait())]
+        try:
+            done, _ = await asyncio.wait([*ends, self._failure], return_when=asyncio.FIRST_COMPLETED)
+            for finished in done:
+                finished.result()
+            with suppress(TimeoutError):
+                last = asyncio.gather(*(lane.checkpoint() for lane in self._lanes.values()))
+                await asyncio.wait_for(last, _LAST_CHECKPOINT_S)
+        finally:
+            with suppress(TimeoutError, errors.KafkaError):
+                await asyncio.wait_for(self._app.leave_group(), _LEAVE_S)
+
+    async def _work(self) -> None:
+        async with self._reader, self._sender:
+            await self._app.start()
+            await asyncio.gather(
+                self._repeat(self._follow_assignment, 0),
+                self._repeat(self._fetch, 0),
+                self._repeat(self._keep_clocks, _BEAT_S),
+                self._repeat(self._nudge_blocked, _BEAT_S),
+                self._repeat(self._checkpoint_due, min(1, self._pace.checkpoint_s / 2)),
+                self._repeat(self._show_lag, 1),
+                self._repeat(self._commit_offsets, _COMMIT_S),
+                self._watch_group(),
+            )
+
+    async def _repeat(self, task: Callable[[], Awaitable[None]], pause_s: float) -> None:
+        while not self._stopping.is_set():
+            await task()
+            await asyncio.sleep(pause_s)
+
+    async def _watch_group(self) -> None:
+        """Raise what keeps the worker out of its group. A killed worker of another store leaves with its session."""
+        group, deadline = self._connection.name(GROUP), math.inf
+        while True:
+            await asyncio.sleep(1)
+            try:
+                await self._app.check_group()
+                deadline = math.inf if self._joined else deadline
+            except errors.InconsistentGroupProtocolError:
+                deadline = min(deadline, time.monotonic() + self._pace.session_timeout_s + 3)
+                self._joined = False
+                if time.monotonic() > deadline:
+                    raise SettingsError(
+                        f"the group {group} has workers with another state store: give them all the same --state "
+                        "directory, or give these another --prefix"
+                    ) from None
+            except errors.GroupAuthorizationFailedError:
+                raise BrokerError(
+                    f"not authorized to join the group {group}: grant the ACLs in docs/kafka.md"
+                ) from None
+            except errors.InvalidSessionTimeoutError:
+                raise SettingsError("--session-timeout is outside the range that the broker allows") from None
+            except errors.KafkaError as error:
+                self._plant.notices.warn(f"trouble with the group {group} ({type(error).__name__}); retrying")
+
+    async def _follow_assignment(self) -> None:
+        places = await self._app.next_assignment()
+        if any(topic == self._events and number >= self._plant.store.partitions for topic, number in places):
+            raise SettingsError(
+                f"{self._events} now has more than the {self._plant.store.partitions} partitions that the state was "
+                "built with, so subjects have moved between them: start afresh with a new --state and --prefix"
+            )
+        for lane in list(self._lanes.values()):
+            if lane.place not in places or lane.job.superseded:
+                await self._drop(lane)
+        wanted = sorted(place for place in places - self._lanes.keys() if place[0] == self._events or place[1] == 0)
+        for place, bounds in (await self._reader.bounds(wanted)).items():
+            await self._add(place, bounds)
+        self._joined = True
+        held = ", ".join(sorted((str(lane.job.name) for lane in self._lanes.values()), key=lambda it: (len(it), it)))
+        log.info("holding: %s", held or "nothing, as there are more workers than partitions")
+
+    async def _add(self, place: Place, bounds: Bounds) -> None:
+        """Restore a partition's stage, which decides where reading goes on: committed offsets play no part."""
+        lane: Lane[Job]
+        if place[0] == self._events:
+            tracking = await self.compute(TrackerJob, self._plant, place[1])
+            lane = TrackerLane(
+                place, tracking, bounds, self.compute, self._sender, IdleTimer(self._pace.idle_timeout_s)
+            )
+        else:
+            await bar_published_windows(self._plant.store, self._reader, self._plant.topics[COUNTS])
+            lane = Lane(place, await self.compute(PublisherJob, self._plant), bounds, self.compute, self._sender)
+        if lane.job.offset is None:
+            # Retention moves the start of the log, and a replay must begin where this reading did.
+            await lane.checkpoint()
+        self._lanes[place] = lane
+        self._changed.set()
+
+    async def _drop(self, lane: Lane[Job]) -> None:
+        lane.open = False
+        del self._lanes[lane.place]
+        await self.compute(lane.job.close)
+
+    async def _fetch(self) -> None:
+        """Fetch for the partitions that have room and are not too far ahead, and pass each batch to its agent."""
+        self._changed.clear()
+        limit_s = fetch_limit_s(self._standings().values(), self._pace.lead_s(self._plant.store.settings))
+        lanes = {place: lane for place, lane in self._lanes.items() if lane.wants_records(limit_s)}
+        if not lanes:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), _BEAT_S)
+            return
+        behind = any(lane.fetch_offset < lane.end for lane in lanes.values())
+        try:
+            answers = await self._reader.fetch(
+                {at: lane.fetch_offset for at, lane in lanes.items()}, 0 if behind else LINGER_MS
+            )
+        except OffsetGoneError as error:
+            await self._recover(lanes[error.place], await self._explain_gone(lanes[error.place]))
+            return
+        for fetched in answers:
+            lane = lanes[fetched.place]
+            if lane.open and lane.saw(fetched):
+                await self._app.deliver(lane.place, lane.fetch_offset, _Batch(lane, fetched.records))
+
+    async def _explain_gone(self, lane: Lane[Job]) -> StateError:
+        (topic, number), offset = lane.place, lane.fetch_offset
+        first, end = (await self._reader.bounds([lane.place]))[lane.place]
+        cause = "retention has deleted records that were never read" if offset < first else "the topic has lost records"
+        return StateError(
+            f"the checkpoint of {topic} partition {number} is at offset {offset}, but the topic holds {first} to "
+            f"{end}: {cause}. Start from what is left with a new --state; no window will be noised again"
+        )
+
+    async def _take(self, batch: _Batch) -> None:
+        """Be the agents' body. Faust would restart an agent that raised, and lose its batch, so errors end the run."""
+        try:
+            await self._drive(batch.lane, batch.records)
+        except Exception as error:
+            if not self._failure.done():
+                self._failure.set_exception(error)
+
+    async def _drive(self, lane: Lane[Job], records: Records | None = None) -> None:
+        if self._stopping.is_set() or self._failure.done():
+            return
+        try:
+            await lane.work(records)
+        except StateError as error:
+            await self._recover(lane, error)
+        self._changed.set()
+
+    async def _recover(self, lane: Lane[Job], error: StateError) -> None:
+        """Raise the error, unless the worker was left behind in a freeze: what it needs may rightly be gone."""
+        if lane.open and not lane.job.superseded:
+            raise error
+        if lane.open:
+            await self._drop(lane)
+            self._app.assign()
+
+    async def _nudge_blocked(self) -> None:
+        for lane in list(self._lanes.values()):
+            if lane.blocked and not lane.working:
+                await self._drive(lane)
+
+    def _trackers(self) -> dict[int, TrackerLane]:
+        return {lane.place[1]: lane for lane in self._lanes.values() if isinstance(lane, TrackerLane)}
+
+    def _standings(self) -> dict[int, Standing]:
+        return self._others | {number: lane.standing() for number, lane in self._trackers().items()}
+
+    async def _keep_clocks(self) -> None:
+        """Swap standings with the other workers, and write an Advance to each idle partition that is due one."""
+        own = {number: lane.standing() for number, lane in self._trackers().items()}
+        news = {number: standing for number, standing in own.items() if self._posted.get(number) != standing}
+        if news or len(own) < len(self._others):
+            self._others |= await asyncio.to_thread(self._exchange, news, len(own) < len(self._others))
+        self._posted = own
+        target_s = advance_target_s(self._standings().values())
+        due = {number: lane.advance_s(target_s) for number, lane in self._trackers().items()}
+        await self._sender.send(
+            Parcel.few(self._events, number, None, [encode_control(Advance(at_s))])
+            for number, at_s in due.items()
+            if at_s
+        )
+
+    def _exchange(self, news: dict[int, Standing], read: bool) -> dict[int, Standing]:
+        clocks = self._plant.store.clocks
+        self._plant.store.require_present()
+        for number, standing in news.items():
+            clocks.post(number, standing.note())
+        return {number: Standing.of(note) for number, note in clocks.read().items()} if read else news
+
+    async def _checkpoint_due(self) -> None:
+        for lane in list(self._lanes.values()):
+            if lane.open and lane.checkpoint_due(self._pace.checkpoint_s) and await lane.checkpoint():
+                self._plant.metrics.saw_checkpoint(lane.job.name)
+
+    async def _show_lag(self) -> None:
+        """Keep the lag of partitions that are not being fetched up to date."""
+        waiting = [lane for lane in self._lanes.values() if lane.out_of_sight]
+        bounds = await self._reader.bounds(lane.place for lane in waiting)
+        for lane in waiting:
+            lane.end = bounds[lane.place].end
+            if not lane.working:
+                await self._drive(lane)
+
+    async def _commit_offsets(self) -> None:
+        if self._lanes:
+            await self._app.commit_offsets({place: lane.done_offset for place, lane in self._lanes.items()})
