@@ -1,0 +1,161 @@
+"""Running scores of many traces against one gallery."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow.compute as pc
+
+from cellprint.arrays import Floats, Int32s, Int64s, Snapshot, grown
+from cellprint.profiles.observations import KINDS, TRANSITION, UNKNOWN_CELL, renumber_cells
+from cellprint.profiles.vocabulary import Vocabulary
+from cellprint.scoring import kernel
+from cellprint.scoring.gallery import Gallery
+from cellprint.scoring.index import BLOCK, SCALE
+from cellprint.tables.bags import Bags
+
+KEPT = 64
+"""Profiles that each trace keeps running scores for, beyond its top-k."""
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A row for each ask. `candidate` holds gallery positions, or -1 throughout while nothing tells profiles apart.
+
+    `totals` counts the trace's observations so far, by kind.
+    """
+
+    candidate: Int32s
+    score: Floats
+    probability: Floats
+    totals: Int64s
+
+
+class TraceCounts:
+    """What traces have observed so far: all that a checkpoint needs, since rankings can be found again from it."""
+
+    def __init__(self) -> None:
+        self.bags = Bags()
+        self.totals: Int64s = np.zeros((0, KINDS), np.int64)
+
+    def reserve(self, traces: int) -> None:
+        """Make sure that traces from 0 up to `traces` have counts."""
+        self.bags.reserve(traces)
+        self.totals = grown(self.totals, traces)
+
+    def keep(self, traces: Int64s) -> None:
+        """Drop every other trace, and number these from 0."""
+        self.bags.keep(traces)
+        self.totals = self.totals[traces]
+
+    def snapshot(self, traces: int) -> Snapshot:
+        """Copy the counts of the first `traces` traces."""
+        return {"bags": self.bags.snapshot(traces), "totals": self.totals[:traces].copy()}
+
+    @classmethod
+    def restore(cls, snapshot: Snapshot) -> Self:
+        """Rebuild from a snapshot, sharing nothing with it."""
+        counts = cls()
+        counts.bags, counts.totals = Bags.restore(snapshot["bags"]), np.array(snapshot["totals"])
+        return counts
+
+
+class Scorer:
+    """Ranks traces, which the caller numbers from 0, in 12 bytes a kept profile on top of their counts.
+
+    >>> from cellprint.feed.events import EventBatch
+    >>> from cellprint.profiles.builder import ProfileBuilder
+    >>> from cellprint.profiles.observations import Observer
+    >>> builder = ProfileBuilder()
+    >>> moves = [("ann", "A"), ("ann", "B"), ("bob", "A"), ("bob", "C")]
+    >>> builder.update(EventBatch.of({"device": device, "ts": 0, "cell": cell} for device, cell in moves))
+    >>> vocabulary, trace = Vocabulary(), np.zeros(2, np.int32)
+    >>> scorer = Scorer(Gallery.build(builder.profiles(), "sequence"), vocabulary, top_k=2)
+    >>> seen = EventBatch.of({"pseudonym": "p", "ts": 0, "cell": cell} for cell in "AC")
+    >>> keys = Observer().update(trace, seen.ts_ms, vocabulary.cells.number(seen.cell))
+    >>> ranked = scorer.update(trace, vocabulary.observations.number(keys), trace[:1], np.array([2]))
+    >>> ranked.candidate.tolist(), ranked.score.tolist()
+    ([[1, 0]], [[0.0, -8.0]])
+    """
+
+    def __init__(self, gallery: Gallery, vocabulary: Vocabulary, top_k: int, counts: TraceCounts | None = None) -> None:
+        self.gallery, self._vocabulary, self._k = gallery, vocabulary, min(top_k, len(gallery))
+        self.counts = counts or TraceCounts()
+        self.scans = 0
+        self._unranked = Bags()
+        width = min(self._k + KEPT, len(gallery)) + 1
+        self._rankings = kernel.Rankings(np.zeros((0, width), np.int32), np.zeros((0, width), np.int64))
+        features, block = len(gallery.features) + 1, min(BLOCK, len(gallery))
+        sizes = ((features, np.int32), (features, np.int32), (block, np.int32), (block, np.int64))
+        self._scratch = kernel.Scratch._make(np.zeros(size, dtype) for size, dtype in sizes)
+        self._gallery_cell: Int64s = np.zeros(0, np.int64)
+        self._features_of = gallery.model.columns(np.zeros(0, np.int64), gallery.features)
+        self._translated = 0
+
+    def update(self, traces: Int32s, observations: Int32s, asked: Int32s, asked_until: Int64s) -> Ranked:
+        """Add events to traces, and rank the traces at the points asked for.
+
+        Events are sorted by trace and then by time; each is a trace and a row of observation numbers from the
+        vocabulary. Ask `i` covers trace `asked[i]` up to, not including, row `asked_until[i]`, which is at most the
+        row after its last. Asks are sorted in the same way.
+        """
+        self._reserve(int(max(traces.max(initial=-1), asked.max(initial=-1))) + 1)
+        self._translate()
+        first = np.searchsorted(traces, asked)
+        top = self._rank(np.column_stack([asked, first, asked_until]), observations)
+        running = np.zeros((len(traces) + 1, KINDS), np.int64)
+        np.cumsum(observations >= 0, axis=0, out=running[1:])
+        totals = self.counts.totals[asked] + running[asked_until] - running[first]
+        self._remember(traces, observations, running, asked, asked_until)
+        model = self.gallery.model
+        score = top.score / SCALE + model.per_transition * totals[:, TRANSITION, None]
+        return Ranked(top.profile, score, model.probability(score, totals, self.gallery.constants), totals)
+
+    def keep(self, traces: Int64s) -> None:
+        """Drop every other trace, and number these from 0."""
+        self._reserve(int(traces.max(initial=-1)) + 1)
+        self.counts.keep(traces)
+        self._unranked.keep(traces)
+        self._rankings = kernel.Rankings(self._rankings.profile[traces], self._rankings.score[traces])
+
+    def _rank(self, asks: Int64s, observations: Int32s) -> kernel.Rankings:
+        shape = (len(asks), self._k)
+        top = kernel.Rankings(np.full(shape, kernel.UNRANKED, np.int32), np.zeros(shape, np.int64))
+        bags, unranked = self.counts.bags, self._unranked
+        evidence = kernel.Evidence(
+            bags.segments, bags.pool, unranked.segments, unranked.pool, observations, self._features_of
+        )
+        index = self.gallery.index
+        self.scans += kernel.rank(asks, evidence, index, len(self.gallery), self._rankings, self._scratch, top)
+        return top
+
+    def _remember(
+        self, traces: Int32s, observations: Int32s, running: Int64s, asked: Int32s, asked_until: Int64s
+    ) -> None:
+        """Add the events to their traces' counts, and note those that came after their trace's last ask."""
+        self.counts.bags.add(traces, observations)
+        edges = np.flatnonzero(np.diff(traces, prepend=-1, append=-1))
+        self.counts.totals[traces[edges[:-1]]] += np.diff(running[edges], axis=0)
+        self._unranked.clear(asked)
+        next_ask = np.searchsorted(asked_until, np.arange(len(traces)), side="right")
+        waiting = np.append(asked, -1)[next_ask] != traces
+        self._unranked.add(traces[waiting], observations[waiting])
+
+    def _reserve(self, traces: int) -> None:
+        self.counts.reserve(traces)
+        self._unranked.reserve(traces)
+        profile, score = self._rankings
+        self._rankings = kernel.Rankings(grown(profile, traces, kernel.UNRANKED), grown(score, traces))
+
+    def _translate(self) -> None:
+        """Find the gallery's features for the observations that the vocabulary has gained."""
+        cells = self._vocabulary.cells.texts[len(self._gallery_cell) :]
+        if len(cells):
+            found = pc.index_in(cells, self.gallery.cells).fill_null(UNKNOWN_CELL).to_numpy()
+            self._gallery_cell = np.concatenate([self._gallery_cell, found])
+        keys = self._vocabulary.observations.keys
+        if len(keys) > self._translated:
+            new = renumber_cells(keys[self._translated :], self._gallery_cell)
+            self._features_of = grown(self._features_of, len(keys))
+            self._features_of[self._translated : len(keys)] = self.gallery.model.columns(new, self.gallery.features)
+            self._translated = len(keys)
