@@ -15,6 +15,11 @@ MAX_HEXAGONS = 1_000_000
 OFF_MAP = -1
 
 
+def is_hexagon(cell: str) -> bool:
+    """Tell whether a cell's name is an H3 index."""
+    return len(cell) == 15 and cell.isascii() and cell.isalnum() and bool(h3.is_valid_cell(cell))
+
+
 @dataclass(frozen=True)
 class Grid:
     """Sorted H3 `hexagons` of one resolution, and the hexagon of each cell that the plan `placed`.
@@ -54,11 +59,12 @@ class Grid:
 
     def locate(self, cells: Texts) -> Int32s:
         """Return the position of each cell's hexagon, or `OFF_MAP`. A cell that is an H3 index lies at its centre."""
-        return np.array([self.positions.get(self._hexagon(cell), OFF_MAP) for cell in cells.to_pylist()], np.int32)
+        return np.array([self.positions.get(self.hexagon(cell), OFF_MAP) for cell in cells.to_pylist()], np.int32)
 
-    def _hexagon(self, cell: str) -> str:
+    def hexagon(self, cell: str) -> str:
+        """Return the hexagon that a cell lies in, on the grid or off it, or "" if its place is unknown."""
         if cell in self.placed:
             return self.placed[cell]
-        if len(cell) == 15 and cell.isascii() and cell.isalnum() and h3.is_valid_cell(cell):
+        if is_hexagon(cell):
             return str(h3.latlng_to_cell(*h3.cell_to_latlng(cell), self.resolution))
         return ""

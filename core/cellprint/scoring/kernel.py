@@ -58,7 +58,7 @@ def rank(
     An ask is a trace, and the range of the new events that are its own and come before the ask. A trace's asks are
     adjacent and in order. A row of `top` stays `UNRANKED` while nothing tells profiles apart.
     """
-    scans, k, done = 0, top.profile.shape[1], 0
+    scans, k, done, features_of = 0, top.profile.shape[1], 0, evidence.features_of
     for ask in range(len(asks)):
         trace, first, until = asks[ask, 0], asks[ask, 1], asks[ask, 2]
         profile, score = rankings.profile[trace], rankings.score[trace]
@@ -66,14 +66,14 @@ def rank(
         if profile[0] != UNRANKED:
             bag = evidence.unranked_segments[trace]
             unranked = evidence.unranked_pool[bag[START] : bag[START] + bag[USED] * opening]
-            features = _gather(unranked, evidence.new[first if opening else done : until], evidence, scratch)
+            features = _gather(unranked, evidence.new[first if opening else done : until], features_of, scratch)
             if features:
                 _pass(index, profiles, features, scratch, profile, score, False)
         done = until
         if profile[0] == UNRANKED or not _settled(profile, score, k):
             bag = evidence.all_segments[trace]
             earlier = evidence.all_pool[bag[START] : bag[START] + bag[USED]]
-            features = _gather(earlier, evidence.new[first:until], evidence, scratch)
+            features = _gather(earlier, evidence.new[first:until], features_of, scratch)
             scans += features > 0
             if not features or not _pass(index, profiles, features, scratch, profile, score, True):
                 profile[0] = UNRANKED
@@ -81,6 +81,29 @@ def rank(
         for place in range(k):
             top.profile[ask, place], top.score[ask, place] = profile[place], score[place]
     return scans
+
+
+@compiled
+def score_all(entries: Int32s, features_of: Int32s, index: Index, scratch: Scratch, sums: Int64s) -> None:
+    """Add a bag's score against every profile to `sums`."""
+    listed = scratch.feature[: _gather(entries, entries[:0], features_of, scratch)]
+    for block in range(len(index.offsets)):
+        _scatter(index, block, listed, scratch.count, sums[block * BLOCK :])
+    for feature in listed:
+        scratch.count[feature] = 0
+
+
+@compiled
+def scan(traces: Int64s, evidence: Evidence, index: Index, scratch: Scratch, sums: Int64s) -> None:
+    """Add each trace's whole score against every profile to its row of `sums`."""
+    for row in range(len(traces)):
+        bag = evidence.all_segments[traces[row]]
+        entries = evidence.all_pool[bag[START] : bag[START] + bag[USED]]
+        listed = scratch.feature[: _gather(entries, evidence.new, evidence, scratch)]
+        for block in range(len(index.offsets)):
+            _scatter(index, block, listed, scratch.count, sums[row, block * BLOCK :])
+        for feature in listed:
+            scratch.count[feature] = 0
 
 
 @compiled
@@ -96,7 +119,7 @@ def _settled(profile: Int32s, score: Int64s, k: int) -> bool:
 
 
 @compiled
-def _gather(entries: Int32s, events: Int32s, evidence: Evidence, scratch: Scratch) -> int:
+def _gather(entries: Int32s, events: Int32s, features_of: Int32s, scratch: Scratch) -> int:
     """List and count in `scratch` the distinct features of a bag's entries and of events; return how many."""
     features, width = 0, events.shape[1]
     for at in range(len(entries) + events.size):
@@ -105,8 +128,8 @@ def _gather(entries: Int32s, events: Int32s, evidence: Evidence, scratch: Scratc
         else:
             observation, count = events[(at - len(entries)) // width, (at - len(entries)) % width], 1
         if observation >= 0:
-            for column in range(evidence.features_of.shape[1]):
-                feature = evidence.features_of[observation, column]
+            for column in range(features_of.shape[1]):
+                feature = features_of[observation, column]
                 if feature >= 0:
                     scratch.feature[features] = feature
                     features += scratch.count[feature] == 0

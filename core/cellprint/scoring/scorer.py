@@ -16,6 +16,8 @@ from cellprint.tables.bags import Bags
 
 KEPT = 64
 """Profiles that each trace keeps running scores for, beyond its top-k."""
+FOR_PROBABILITY = 5
+"""Probabilities come from at least this many top scores, so that a small top-k does not change them."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ class Scorer:
     """
 
     def __init__(self, gallery: Gallery, vocabulary: Vocabulary, top_k: int, counts: TraceCounts | None = None) -> None:
-        self.gallery, self._vocabulary, self._k = gallery, vocabulary, min(top_k, len(gallery))
+        self.gallery, self._vocabulary, self._top_k = gallery, vocabulary, top_k
+        self._k = min(max(top_k, FOR_PROBABILITY), len(gallery))
         self.counts = counts or TraceCounts()
         self.scans = 0
         self._unranked = Bags()
@@ -109,7 +112,15 @@ class Scorer:
         self._remember(traces, observations, running, asked, asked_until)
         model = self.gallery.model
         score = top.score / SCALE + model.per_transition * totals[:, TRANSITION, None]
-        return Ranked(top.profile, score, model.probability(score, totals, self.gallery.constants), totals)
+        probability, k = model.probability(score, totals, self.gallery.constants), self._top_k
+        return Ranked(top.profile[:, :k], score[:, :k], probability[:, :k], totals)
+
+    def scores(self, trace: int) -> Floats:
+        """Return a trace's score so far against every profile."""
+        sums, bags = np.zeros(len(self.gallery), np.int64), self.counts.bags
+        start, used, _ = bags.segments[trace]
+        kernel.score_all(bags.pool[start : start + used], self._features_of, self.gallery.index, self._scratch, sums)
+        return np.asarray(sums / SCALE + self.gallery.model.per_transition * self.counts.totals[trace, TRANSITION])
 
     def keep(self, traces: Int64s) -> None:
         """Drop every other trace, and number these from 0."""

@@ -12,7 +12,9 @@ CHUNK_DEVICES = 32_768
 
 @dataclass(frozen=True)
 class PresenceChunk:
-    """Part `chunk` of `chunks` of where a partition's devices were at a window's end. An empty window has none.
+    """Part `chunk` of `chunks` of where a partition's devices were at a window's end.
+
+    A window has none if the partition has had no event in it or within the stay before it.
 
     `device_key` is `text_keys` of the device id, `hexagon` a position in the grid, and `age_s` the time from the
     device's last event to the window's end.

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Self
+from operator import add
+from typing import Any, Self
 
 from cellprint.times import parse_duration
 
@@ -33,7 +34,7 @@ class Accuracy:
     unlabelled: int = 0
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+        return type(self)(*map(add, vars(self).values(), vars(other).values()))
 
     @property
     def chance(self) -> float:
@@ -70,9 +71,28 @@ class Tally:
                 accuracy[mark] = accuracy[mark] + part if mark in accuracy else part
         return cls(dict(events), dict(rejected), accuracy, dict(lengths_s))
 
+    def snapshot(self) -> dict[str, Any]:
+        """Copy the totals as JSON values."""
+        accuracy = {mark: list(vars(part).values()) for mark, part in self.accuracy.items()}
+        lengths_s = [list(pair) for pair in self.lengths_s.items()]
+        return {
+            "events": dict(self.events),
+            "rejected": dict(self.rejected),
+            "accuracy": accuracy,
+            "lengths_s": lengths_s,
+        }
+
+    @classmethod
+    def restore(cls, snapshot: dict[str, Any]) -> Self:
+        """Rebuild from a snapshot."""
+        accuracy = {mark: Accuracy(*part) for mark, part in snapshot["accuracy"].items()}
+        return cls(dict(snapshot["events"]), dict(snapshot["rejected"]), accuracy, dict(snapshot["lengths_s"]))
+
     @property
     def median_length_s(self) -> int | None:
         """The median length of the ended traces, or None if none has ended."""
         lengths = sorted(self.lengths_s)
         reached = list(accumulate(self.lengths_s[length] for length in lengths))
-        return next((length for length, so_far in zip(lengths, reached, strict=True) if 2 * so_far >= reached[-1]), None)
+        return next(
+            (length for length, so_far in zip(lengths, reached, strict=True) if 2 * so_far >= reached[-1]), None
+        )
