@@ -60,25 +60,25 @@ class Settings:
     max_cells: int = 5_000_000
 
     def __post_init__(self) -> None:
-        _require(self.model in LIVE_MODELS, "model", f"one of {', '.join(LIVE_MODELS)}", self.model)
-        _require(1 <= self.top_k <= MAX_TOP_K, "top-k", f"from 1 to {MAX_TOP_K}", self.top_k)
+        require(self.model in LIVE_MODELS, "model", f"one of {', '.join(LIVE_MODELS)}", self.model)
+        require(1 <= self.top_k <= MAX_TOP_K, "top-k", f"from 1 to {MAX_TOP_K}", self.top_k)
         low, high = EPSILON_RANGE
         usable = math.isfinite(self.epsilon) and low <= self.epsilon <= high
-        _require(usable, "epsilon", f"from {low:g} to {high:g}", self.epsilon)
+        require(usable, "epsilon", f"from {low:g} to {high:g}", self.epsilon)
         for name in ("max_waiting", "max_traces", "max_cells"):
-            _require(1 <= getattr(self, name) <= 200_000_000, name, "from 1 to 200000000", getattr(self, name))
+            require(1 <= getattr(self, name) <= 200_000_000, name, "from 1 to 200000000", getattr(self, name))
         self._check_durations()
 
     def _check_durations(self) -> None:
         for name in ("every", "epoch", "rotate", "trace_timeout", "window", "stay", "lateness"):
             seconds, least = getattr(self, f"{name}_s"), 0 if name == "lateness" else 1
             if seconds is not None:
-                _require(least <= seconds <= MAX_DURATION_S, name, f"from {least}s to 3660d", format_duration(seconds))
-        _require(DAY_S % self.window_s == 0, "window", "a divisor of 24h", format_duration(self.window_s))
+                require(least <= seconds <= MAX_DURATION_S, name, f"from {least}s to 3660d", format_duration(seconds))
+        require(DAY_S % self.window_s == 0, "window", "a divisor of 24h", format_duration(self.window_s))
         if self.epoch_s is None and self.start_s is not None:
             on_boundary = self.epochs.start_of(self.epochs.at(self.start_s)) == self.start_s
             rule = "the start of a month in UTC, unless --epoch gives a length such as 7d"
-            _require(on_boundary, "start", rule, format_instant(self.start_s))
+            require(on_boundary, "start", rule, format_instant(self.start_s))
 
     @property
     def epochs(self) -> Epochs:
@@ -86,6 +86,7 @@ class Settings:
         return Epochs(self.epoch_s) if self.start_s is None else Epochs(self.epoch_s, self.start_s)
 
 
-def _require(holds: bool, name: str, rule: str, value: object) -> None:
+def require(holds: bool, name: str, rule: str, value: object) -> None:
+    """Refuse a setting that breaks its rule."""
     if not holds:
         raise SettingsError(f"--{name.replace('_', '-')} must be {rule}; got {value}")

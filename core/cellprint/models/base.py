@@ -56,7 +56,6 @@ def grouping(columns: Int32s, width: int) -> Weights:
     return csr_array((np.ones(len(rows)), (rows, columns[rows, places])), shape=(len(columns), width))
 
 
-def softmax(scores: Floats) -> Floats:
-    """Turn each row of natural-log likelihoods, best first, into shares of one."""
-    odds = np.exp(scores - scores[:, :1])
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+def entry_rows(matrix: Weights) -> Int64s:
+    """Return the row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from cellprint.arrays import Floats, Int32s, Int64s
-from cellprint.models.base import Fit, Weights, grouping, softmax
-from cellprint.profiles.observations import TRANSITION, unpack
+from cellprint.models import fitted
+from cellprint.models.base import Fit, Weights, entry_rows, grouping
+from cellprint.models.calibration import Calibration, gallery_constants
+from cellprint.profiles.observations import TRANSITION, pack, unpack
 from cellprint.profiles.profiles import Counts, Profiles
 from cellprint.tables.numbering import positions_in
 
@@ -19,28 +21,35 @@ class Sequence:
     name = "sequence"
     kinds: tuple[int, ...] = (TRANSITION,)
     per_transition = UNSEEN_LOG10
+    calibration = Calibration.of(fitted.SEQUENCE)
 
     def fit(self, profiles: Profiles) -> Fit:
         """Each transition is a feature, weighted by how far its log10 p is above that of an unseen one."""
-        features = profiles.observations[unpack(profiles.observations)[0] == TRANSITION]
+        features, to_features = transitions(profiles)
         origin = unpack(features)[1]
         by_origin = grouping(origin.astype(np.int32)[:, None], len(profiles.cells))
 
         def weigh(counts: Counts) -> Weights:
-            moves = counts[:, : len(features)].astype(np.float64)
+            moves = counts @ to_features
             departures = moves @ by_origin
             departures.sort_indices()
             if moves.nnz:
-                rows = np.repeat(np.arange(moves.shape[0]), np.diff(moves.indptr))
-                moves.data = np.log10(moves.data / departures[rows, origin[moves.indices]]) - UNSEEN_LOG10
+                moves.data = np.log10(moves.data / departures[entry_rows(moves), origin[moves.indices]]) - UNSEEN_LOG10
             return moves
 
-        return Fit(features, weigh, {})
+        return Fit(features, weigh, gallery_constants(profiles))
 
     def columns(self, observations: Int64s, features: Int64s) -> Int32s:
-        """A transition is its own feature."""
-        return positions_in(features, observations)[:, None]
+        """A transition is its own feature, whatever its dwell."""
+        return positions_in(features, pack(*unpack(observations)))[:, None]
 
     def probability(self, scores: Floats, totals: Int64s, constants: Mapping[str, float]) -> Floats:
-        """Share one among the candidates by their likelihoods."""
-        return softmax(scores * np.log(10))
+        """Calibrate each score's lead over a profile that has none of the transitions."""
+        return self.calibration.probability(scores - UNSEEN_LOG10 * totals[:, TRANSITION, None], totals, constants)
+
+
+def transitions(profiles: Profiles) -> tuple[Int64s, Weights]:
+    """Return the sorted keys of the transitions, without their dwell, and the matrix that sums counts into them."""
+    plain = pack(*unpack(profiles.observations))
+    keys = np.unique(plain[unpack(plain)[0] == TRANSITION])
+    return keys, grouping(positions_in(keys, plain)[:, None], len(keys))

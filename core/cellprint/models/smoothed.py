@@ -1,72 +1,137 @@
-"""The default model: a natural-log likelihood ratio of a profile against the population."""
+"""The default model: a tempered natural-log likelihood ratio of a profile against the population.
 
+| feature     | counted for a trace              | weight                                        |
+|-------------|----------------------------------|-----------------------------------------------|
+| move        | each transition i to j           | 0.8 log(1 + n_ij / (9 q_ij))                  |
+| dwell       | each transition out of i, by class | 1.5 log(1 + n_id / (8 q_id))                |
+| departure   | each transition out of i         | -0.8 log(1 + n_i / 9) - 1.5 log(1 + n_i / 8)  |
+| place       | the first visit to a cell        | 0.85 log(1 + 2.5 z^0.25 r / r0)               |
+| part of day | each visit, by cell and 4 hours  | 0.45 log(1 + 1.25 z^-0.75 r / r0)             |
+| hour        | each visit, by cell and hour of the week | 0.2 log(1 + 1.25 z^-0.75 r / r0)      |
+
+n are the profile's counts, and q the population's probability of that move or dwell on leaving i. r is the feature's
+share of the profile's visits of that kind, each count raised to the power 1.5 so that habits outweigh passing
+through, and r0 is the mean of r. z is (t + 0.1) / 1.1, where t is the profile's sum of those powers over the mean
+sum. Devices weigh equally in q and r0. A weight nearer to zero than 0.25 is dropped.
+"""
+
+import math
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cellprint.arrays import Floats, Int32s, Int64s
-from cellprint.models.base import Fit, Weights, grouping, softmax
-from cellprint.profiles.observations import TRANSITION, VISIT, pack, unpack
+from cellprint.arrays import Floats, Int32s, Int64s, compiled
+from cellprint.models import fitted
+from cellprint.models.base import Fit, Weights, grouping
+from cellprint.models.calibration import Calibration, gallery_constants
+from cellprint.profiles.observations import TRANSITION, VISIT, detail, pack, unpack
 from cellprint.profiles.profiles import Counts, Profiles
 from cellprint.tables.numbering import ABSENT, positions_in
 
-_MOVE, _DEPARTURE, _PLACE, _PLACE_AT_TIME = range(4)
-_PRIOR_MOVES, _VISIT_WEIGHT, _VISIT_ODDS = 10.0, 0.3, 4.0
-_BLOCK = 32_768
+_MOVE, _DWELL, _DEPARTURE, _PLACE, _PART_OF_DAY, _HOUR = range(6)
+_FEATURE_KINDS = 6
+_STRENGTH = (0.8, 1.5, 0.0, 0.85, 0.45, 0.2)
+_ODDS = (1 / 9, 1 / 8, 0.0, 2.5, 1.25, 1.25)
+_SIZE_POWER = (0.0, 0.0, 0.0, 0.25, -0.75, -0.75)
+_SMALLEST_SIZE = 0.1
+_SMALLEST_WEIGHT = 0.25
+_BLOCK = 8192
 
 
 class Smoothed:
-    """A transition scores log((n_ij + 10 q_ij) / (n_i + 10) / q_ij), and a visit 0.3 log(1 + 4 r / r0) twice."""
+    """Scores where a trace goes, how long it lingers, and where it is at which times."""
 
     name = "smoothed"
     kinds: tuple[int, ...] = (TRANSITION, VISIT)
     per_transition = 0.0
+    calibration = Calibration.of(fitted.SMOOTHED)
 
     def fit(self, profiles: Profiles) -> Fit:
-        """Find the population's shares, with devices weighted equally."""
+        """Find the population's shares, a block of devices at a time."""
         keys = _feature_keys(profiles.observations)
         features = np.unique(keys)
         kind, cell, _ = unpack(features)
+        kind = kind.astype(np.int8)
         to_features = grouping(positions_in(features, keys), len(features))
-        is_visit = unpack(profiles.observations)[0] == VISIT
-        total_of = np.column_stack([~is_visit, is_visit]).astype(np.float64)
-
-        def shares(counts: Counts) -> tuple[Weights, Floats]:
-            summed = counts @ to_features
-            rows = np.repeat(np.arange(counts.shape[0]), np.diff(summed.indptr))
-            return summed, summed.data / (counts @ total_of)[rows, (kind[summed.indices] >= _PLACE).astype(np.intp)]
-
-        usual = np.zeros(len(features))
+        usual, usual_size = np.zeros(len(features)), np.zeros(_FEATURE_KINDS)
         for block in profiles.blocks(_BLOCK):
-            summed, share = shares(block)
-            usual += np.bincount(summed.indices, share, len(features)) / len(profiles)
-        moves = kind == _MOVE
-        usual[moves] /= usual[positions_in(features, pack(_DEPARTURE, cell[moves], 0))]
+            summed = block @ to_features
+            _add_shares(summed.indptr, summed.indices, summed.data, kind, 1 / len(profiles), usual, usual_size)
+        on_leaving = kind < _DEPARTURE
+        usual[on_leaving] /= usual[positions_in(features, pack(_DEPARTURE, cell[on_leaving], 0))]
 
         def weigh(counts: Counts) -> Weights:
-            summed, share = shares(counts)
-            of, count, expected = kind[summed.indices], summed.data, usual[summed.indices]
-            ratio = np.where(of >= _PLACE, _VISIT_ODDS * share, count / _PRIOR_MOVES)
-            ratio /= np.where(of == _DEPARTURE, 1, expected)
-            summed.data = np.array([1, -1, _VISIT_WEIGHT, _VISIT_WEIGHT])[of] * np.log1p(ratio)
+            summed = counts @ to_features
+            _weigh(summed.indptr, summed.indices, summed.data, kind, usual, usual_size)
+            summed.eliminate_zeros()
             return summed
 
-        return Fit(features, weigh, {})
+        return Fit(features, weigh, gallery_constants(profiles))
 
     def columns(self, observations: Int64s, features: Int64s) -> Int32s:
-        """An observation whose first feature no profile has is skipped whole."""
+        """A move that no profile has made says nothing by its departure or its dwell either, and is skipped whole."""
         columns = positions_in(features, _feature_keys(observations))
         columns[columns[:, 0] == ABSENT] = ABSENT
+        columns[(unpack(observations)[0] == VISIT) & (detail(observations) == 0), 0] = ABSENT
         return columns
 
     def probability(self, scores: Floats, totals: Int64s, constants: Mapping[str, float]) -> Floats:
-        """Share one among the candidates by their likelihoods."""
-        return softmax(scores)
+        """Calibrate the scores, of which zero means no evidence either way."""
+        return self.calibration.probability(scores, totals, constants)
 
 
 def _feature_keys(observations: Int64s) -> Int64s:
     kind, cell, second = unpack(observations)
-    moved = (kind == TRANSITION)[:, None]
-    of_move = np.column_stack([pack(_MOVE, cell, second), pack(_DEPARTURE, cell, 0)])
-    of_visit = np.column_stack([pack(_PLACE, cell, 0), pack(_PLACE_AT_TIME, cell, second % 24 // 4)])
-    return np.where(moved, of_move, of_visit)
+    of_move = [pack(_MOVE, cell, second), pack(_DWELL, cell, detail(observations)), pack(_DEPARTURE, cell, 0)]
+    of_visit = [pack(_PLACE, cell, 0), pack(_PART_OF_DAY, cell, second % 24 // 4), pack(_HOUR, cell, second)]
+    return np.where((kind == TRANSITION)[:, None], np.column_stack(of_move), np.column_stack(of_visit))
+
+
+@compiled
+def _mass(count: float, kind: int) -> float:
+    return count * math.sqrt(count) if kind >= _PLACE else count
+
+
+@compiled
+def _sizes(features: Int32s, counts: Floats, kind: NDArray[np.int8]) -> Floats:
+    """Sum one profile's masses by kind of feature."""
+    sizes = np.zeros(_FEATURE_KINDS)
+    for at in range(len(features)):
+        sizes[kind[features[at]]] += _mass(counts[at], kind[features[at]])
+    return sizes
+
+
+@compiled
+def _add_shares(
+    offsets: Int32s, features: Int32s, counts: Floats, kind: NDArray[np.int8], part: float, usual: Floats, size: Floats
+) -> None:
+    for row in range(len(offsets) - 1):
+        start, stop = offsets[row], offsets[row + 1]
+        sizes = _sizes(features[start:stop], counts[start:stop], kind)
+        for of in range(_FEATURE_KINDS):
+            size[of] += part * sizes[of]
+        for at in range(start, stop):
+            of = kind[features[at]]
+            usual[features[at]] += part * _mass(counts[at], of) / sizes[of]
+
+
+@compiled
+def _weigh(
+    offsets: Int32s, features: Int32s, counts: Floats, kind: NDArray[np.int8], usual: Floats, size: Floats
+) -> None:
+    """Turn counts into weights, in place."""
+    for row in range(len(offsets) - 1):
+        start, stop = offsets[row], offsets[row + 1]
+        odds = _sizes(features[start:stop], counts[start:stop], kind)
+        for of in range(_FEATURE_KINDS):
+            relative = (odds[of] / size[of] + _SMALLEST_SIZE) / (1 + _SMALLEST_SIZE)
+            odds[of] = _ODDS[of] * (relative ** _SIZE_POWER[of] / odds[of] if of >= _PLACE else 1)
+        for at in range(start, stop):
+            of, count = kind[features[at]], counts[at]
+            if of == _DEPARTURE:
+                weight = -_STRENGTH[_MOVE] * math.log1p(odds[_MOVE] * count)
+                weight -= _STRENGTH[_DWELL] * math.log1p(odds[_DWELL] * count)
+            else:
+                weight = _STRENGTH[of] * math.log1p(odds[of] * _mass(count, of) / usual[features[at]])
+            counts[at] = weight if abs(weight) >= _SMALLEST_WEIGHT else 0

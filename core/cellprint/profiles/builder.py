@@ -26,7 +26,7 @@ class ProfileBuilder:
     def __init__(self, vocabulary: Vocabulary | None = None) -> None:
         self.vocabulary = vocabulary or Vocabulary()
         self._devices = TextNumbers()
-        self._observer = Observer()
+        self._observer = Observer(mark_firsts=False)
         self._bags = Bags()
 
     def __len__(self) -> int:

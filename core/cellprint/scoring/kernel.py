@@ -94,19 +94,6 @@ def score_all(entries: Int32s, features_of: Int32s, index: Index, scratch: Scrat
 
 
 @compiled
-def scan(traces: Int64s, evidence: Evidence, index: Index, scratch: Scratch, sums: Int64s) -> None:
-    """Add each trace's whole score against every profile to its row of `sums`."""
-    for row in range(len(traces)):
-        bag = evidence.all_segments[traces[row]]
-        entries = evidence.all_pool[bag[START] : bag[START] + bag[USED]]
-        listed = scratch.feature[: _gather(entries, evidence.new, evidence, scratch)]
-        for block in range(len(index.offsets)):
-            _scatter(index, block, listed, scratch.count, sums[row, block * BLOCK :])
-        for feature in listed:
-            scratch.count[feature] = 0
-
-
-@compiled
 def _beats(score: int, profile: int, other_score: int, other_profile: int) -> bool:
     return score > other_score or (score == other_score and profile < other_profile)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from cellprint.arrays import Floats, Int32s, Int64s, Snapshot, grown
+from cellprint.models.calibration import SCORES_READ
 from cellprint.profiles.observations import KINDS, TRANSITION, UNKNOWN_CELL, renumber_cells
 from cellprint.profiles.vocabulary import Vocabulary
 from cellprint.scoring import kernel
@@ -16,8 +17,6 @@ from cellprint.tables.bags import Bags
 
 KEPT = 64
 """Profiles that each trace keeps running scores for, beyond its top-k."""
-FOR_PROBABILITY = 5
-"""Probabilities come from at least this many top scores, so that a small top-k does not change them."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Scorer:
 
     def __init__(self, gallery: Gallery, vocabulary: Vocabulary, top_k: int, counts: TraceCounts | None = None) -> None:
         self.gallery, self._vocabulary, self._top_k = gallery, vocabulary, top_k
-        self._k = min(max(top_k, FOR_PROBABILITY), len(gallery))
+        self._k = min(max(top_k, SCORES_READ), len(gallery))
         self.counts = counts or TraceCounts()
         self.scans = 0
         self._unranked = Bags()
