@@ -17,7 +17,15 @@ from cellprint.simulation.diary import DAWN_H, Diary
 from cellprint.simulation.labels import Pseudonyms, as_texts, cell_ids, device_ids
 from cellprint.simulation.people import People
 from cellprint.simulation.radio import Radio
-from cellprint.simulation.scenario import CELLS_RANGE, MAX_SUBSCRIBERS, RADIUS_RANGE_KM, START_S, Faults, require_within
+from cellprint.simulation.scenario import (
+    CELLS_RANGE,
+    MAX_SEED,
+    MAX_SUBSCRIBERS,
+    RADIUS_RANGE_KM,
+    START_S,
+    Faults,
+    require_within,
+)
 from cellprint.simulation.town import Places, Town
 from cellprint.times import DAY_S, HOUR_S
 
@@ -40,7 +48,7 @@ class City:
 
     def __init__(self, subscribers: int, seed: int = 0, cells: int | None = None, radius_km: float | None = None):
         require_within("subscribers", subscribers, 1, MAX_SUBSCRIBERS)
-        require_within("seed", seed, 0, 2**63 - 1)
+        require_within("seed", seed, 0, MAX_SEED)
         cells = round(110 * subscribers**0.29) if cells is None else cells
         radius_km = subscribers**0.235 if radius_km is None else radius_km
         require_within("cell-count", cells, *CELLS_RANGE)

@@ -32,7 +32,8 @@ def deliver(rng: np.random.Generator, logs: Iterable[Int64s], faults: Faults) ->
 
 def rebatch(logs: Iterable[Int64s], size: int) -> Iterator[Int64s]:
     """Cut logs into pieces of `size` events, and a shorter last one."""
-    parts, room = [], size
+    parts: list[Int64s] = []
+    room = size
     for log in logs:
         while log.shape[1] >= room:
             yield np.hstack([*parts, log[:, :room]])

@@ -9,6 +9,7 @@ START_S = 1_719_792_000
 """1 July 2024: a Monday that begins a month, so that epochs of a month and of a week both start with the feed."""
 
 MAX_SUBSCRIBERS = 10_000_000
+MAX_SEED = 2**63 - 1
 CELLS_RANGE = (10, 100_000)
 RADIUS_RANGE_KM = (0.5, 200.0)
 

@@ -24,7 +24,7 @@ def scatter(rng: np.random.Generator, count: int) -> Places:
 
 def fold(places: Places, radius_m: float) -> Places:
     """Mirror the places beyond the city's edge back inside, so that none pile up on it."""
-    return places / np.maximum(np.abs(places) / radius_m, 1) ** 2
+    return np.asarray(places / np.maximum(np.abs(places) / radius_m, 1) ** 2)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,8 @@ class Town:
             anchors + typical_m * rng.lognormal(0, 0.8, len(anchors)) * scatter(rng, len(anchors)), self.radius_m
         )
         pixels = (spots / self.radius_m + 1 + 1j) * (len(self.serving) - 1) / 2
-        return self.venues[self.serving[np.rint(pixels.real).astype(int), np.rint(pixels.imag).astype(int)]]
+        cells: Int32s = self.serving[np.rint(pixels.real).astype(int), np.rint(pixels.imag).astype(int)]
+        return self.venues[cells]
 
 
 def _spiral(rng: np.random.Generator, count: int, radius_m: float) -> Places:

@@ -78,6 +78,8 @@ def command(
         raise SettingsError(
             "--plan-only needs --out DIR" if plan_only else "give --out DIR, --broker HOST:PORT or both"
         )
+    if resume and (faults.late or faults.duplicates):
+        raise SettingsError("--resume goes by event time, so it cannot be combined with --late or --duplicates")
     from cellprint.simulation.city import City, framed
     from cellprint_stream.files.simulated import write_events, write_places
 

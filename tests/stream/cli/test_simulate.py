@@ -1,3 +1,6 @@
+import json
+from collections import Counter
+
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
@@ -11,6 +14,8 @@ from cellprint_stream.cli.main import main
 from cellprint_stream.codec.layout import Layout
 from cellprint_stream.files.events import open_events
 from cellprint_stream.files.places import read_homes, read_plan
+from cellprint_stream.kafka.connection import EVENTS
+from tests.support.workers import on, records
 
 
 def simulate(*arguments):
@@ -72,3 +77,30 @@ def test_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     result = simulate("--out", tmp_path / "file" / "city")
     assert (result.exit_code, "cannot write" in result.output) == (2, True)
+
+
+def topic(connection):
+    """The input topic's events, counted, and its number of control records."""
+    pairs = records(connection, EVENTS)
+    events = [json.loads(value) for key, value in pairs if key is not None]
+    return Counter((event["device"], event["pseudonym"], event["cell"]) for event in events), len(pairs) - len(events)
+
+
+def test_kafka_gets_the_files_events_between_begin_and_end_on_every_partition(connection, tmp_path):
+    result = simulate("--days", 1, "--out", tmp_path, "--partitions", 3, *on(connection))
+    assert result.exit_code == 0, result.output
+    written = pq.read_table(tmp_path / "events.parquet").drop_columns("ts").to_pylist()
+    assert topic(connection) == (Counter(tuple(row.values()) for row in written), 2 * 3)
+
+
+def test_open_feed_can_be_resumed_without_repeats(connection):
+    for days in (1, 2):
+        result = simulate("--days", days, "--keep-open", "--resume", "--partitions", 3, *on(connection))
+        assert result.exit_code == 0, result.output
+    expected = Counter((device, pseudonym, cell) for device, pseudonym, _, cell in rows(City(40, 7).events(2)))
+    assert topic(connection) == (expected, 3)
+
+
+def test_feed_that_is_out_of_order_cannot_be_resumed(connection):
+    result = simulate("--resume", "--late", 0.1, *on(connection))
+    assert (result.exit_code, "--resume goes by event time" in result.output) == (2, True)
