@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from cellprint.feed.events import Begin, End, EventBatch
 from cellprint.simulation.city import City
-from cellprint.times import DAY_S, parse_instant
+from cellprint.times import DAY_S
 from cellprint_stream.kafka.connection import COUNTS, MATCHES, REJECTED, Connection
 from cellprint_stream.kafka.feeder import feed_topic
 from cellprint_stream.kafka.topics import TopicPlan, ensure_topics
@@ -42,15 +42,13 @@ class Outcome(NamedTuple):
     windows: int
 
 
-def compare_with_run(connection, state, events, settings, out):
+def compare_with_run(connection, state, events, settings, out, until=until):
     """Wait for the workers to publish the last window, and check their output against `run` on the same file."""
     cellprint("run", events, "--out", out, *settings)
     wanted = (out / "matches.jsonl").read_bytes().splitlines()
     counts = [json.loads(line) for line in (out / "hex-counts.jsonl").read_bytes().splitlines()]
-    last_s = parse_instant(counts[-1]["window_end"])
-    until(lambda: StateStore.existing(state).releases.last_s == parse_instant(counts[-1]["window_start"]), "the end")
-    until(lambda: len(by_key(records(connection, COUNTS))) >= len(counts), f"the counts until {last_s}")
-    until(lambda: len(by_key(records(connection, MATCHES))) >= len(wanted), "the last matches", timeout_s=60)
+    until(lambda: len(by_key(records(connection, COUNTS))) >= len(counts), "the last window")
+    until(lambda: len(by_key(records(connection, MATCHES))) >= len(wanted), "the last matches")
     sent, released = records(connection, MATCHES), records(connection, COUNTS)
     assert wanted and sorted(by_key(sent).values()) == sorted(wanted)
     assert {tuple(json.loads(key)) for key in by_key(released)} == {(it["window_start"], it["hex"]) for it in counts}

@@ -5,7 +5,8 @@ import time
 
 log = logging.getLogger("cellprint_stream")
 
-_CLIENTS = ("aiokafka", "asyncio", "faust", "kafka", "mode")
+_CLIENTS = ("aiokafka", "asyncio", "faust", "kafka", "mode", f"{__package__}.worker.app")
+"""Faust's services log under the name of the module that subclasses them."""
 _REMINDER_S = 60
 _BLIP_S = 2
 _NOTICE_S = 600

@@ -45,7 +45,7 @@ async def tail_topic(
         bounds = await reader.bounds((topic.name, number) for number in range(topic.partitions))
         spans = {place: Bounds(span.end, span.end) for place, span in bounds.items()} if from_end else bounds
         async for records in reader.read(spans, follow):
-            if len(values := records.values.filter(repeats.fresh(records)).drop_null()):
+            if len(values := records.values.take(repeats.fresh_rows(records)).drop_null()):
                 write(values)
 
 

@@ -41,12 +41,12 @@ def test_memory_of_repeats_is_bounded_and_reaches_as_far_as_promised():
 
     def fresh(first, stop):
         values = pa.array([b"%d" % number for number in range(first, stop)])
-        return repeats.fresh(Records(pa.nulls(len(values), pa.binary()), values, np.arange(first, stop), stop)).sum()
+        return len(repeats.fresh_rows(Records(values, values, np.arange(first, stop), stop)))
 
     for start in range(0, 50_000, 100):
         assert fresh(start, start + 100) == 100
         assert fresh(max(0, start - 900), start + 100) == 0
-    assert repeats._newer.nbytes + repeats._older.nbytes <= 64 * 1000
+    assert len(repeats) <= 1600
 
 
 def test_csv_has_a_row_for_each_candidate_and_for_a_match_without_any(topics):

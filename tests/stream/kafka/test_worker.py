@@ -55,7 +55,9 @@ def refusal(worker):
 def test_replay_and_worker_give_the_records_of_run(connection, town, start, admin, tmp_path):
     with start() as worker:
         cellprint("replay", town.file, *on(connection))
-        outcome = compare_with_run(connection, tmp_path / "state", town.file, town.settings, tmp_path / "run")
+        outcome = compare_with_run(
+            connection, tmp_path / "state", town.file, town.settings, tmp_path / "run", worker.until
+        )
         assert outcome.windows == 72 and not outcome.repeats
         assert worker.get("/healthz") == worker.get("/readyz") == (200, "ok\n")
         assert worker.metric("events_total")['outcome="accepted"'] == len(town.events)

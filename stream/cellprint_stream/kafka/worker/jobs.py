@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import pyarrow as pa
-from cellprint.tracking.tracker import Output
 
 from cellprint.feed.events import Control, EventBatch
+from cellprint.tracking.tracker import Output
 from cellprint_stream.codec.events import EventDecoder, Unusable, encode_rejected
 from cellprint_stream.codec.layout import Layout
 from cellprint_stream.codec.matches import encode_matches
@@ -179,6 +179,7 @@ class TrackerJob(Job):
         clock_s = stage.tracker.clock_s
         self.moves += clock_s != self.clock_s and (clock_s or 0) > self._ordered_s
         self.clock_s, self.fed = clock_s, self.fed or bool(tally.events.get("accepted"))
+        self.waiting = stage.tracker.waiting
         if self._rejects:
             keys, values = map(pa.array, zip(*self._rejects, strict=True))
             parcels.append(Parcel.of(plant.topics[REJECTED].name, 0, keys, values, plant.compression))

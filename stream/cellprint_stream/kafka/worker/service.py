@@ -239,7 +239,14 @@ class Worker:
         if news or len(own) < len(self._others):
             self._others |= await asyncio.to_thread(self._exchange, news, len(own) < len(self._others))
         self._posted = own
-        target_s = advance_target_s(self._standings().values())
+        standings = self._standings().values()
+        target_s = advance_target_s(standings)
+        stalled = target_s is None and all(standing.idle for standing in standings)
+        if stalled and any(lane.job.waiting for lane in self._trackers().values()):
+            self._plant.notices.warn(
+                "events are waiting, but no partition has the three subjects that it takes to move a clock: "
+                "for a feed this small, start afresh with --partitions 1"
+            )
         due = {number: lane.advance_s(target_s) for number, lane in self._trackers().items()}
         await self._sender.send(
             Parcel.few(self._events, number, None, [encode_control(Advance(at_s))])
