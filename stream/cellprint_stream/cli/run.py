@@ -60,7 +60,7 @@ def command(
         raise click.UsageError("--out must not be in --state, which `cellprint forget` keeps free of erased ids")
     with ExitStack() as stack:
         with progress("Reading"):
-            files = stack.enter_context(open_events(events, layout, refuse=False))
+            files = stack.enter_context(open_events(events, layout, checked=False))
             _require_usable(files, out, settings, grid)
             source = files.fingerprint
         store = stack.enter_context(
@@ -87,7 +87,7 @@ def _require_usable(files: "EventFiles", out: Path, settings: Settings, grid: "G
     from cellprint_stream.pipeline.summary import NOT_RUN, Summary
 
     try:
-        files.refuse_if_mostly_rejected()
+        files.require_usable()
     except InputError as error:
         rejected = files.rejected | ({NOT_RUN: files.usable} if files.usable else {})
         write_refusal(out, files, Summary(settings, grid, files.read, rejected, files.notes, failure=str(error)))

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from cellprint.profiles.builder import ProfileBuilder
-
 from cellprint.errors import InputError
 from cellprint.feed.events import EventBatch
+from cellprint.profiles.builder import ProfileBuilder
 from cellprint_stream.files.events import EventFiles
 from cellprint_stream.pipeline.local import LocalPipeline
 from cellprint_stream.pipeline.outputs import open_outputs

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
-from cellprint.tables.hashing import text_keys
-from cellprint.tracking.tracker import Output
 
 from cellprint.feed.events import Advance, Control, EventBatch, SetAside
 from cellprint.publishing.noise import Release
+from cellprint.tables.hashing import text_keys
 from cellprint.times import HOUR_S
 from cellprint.tracking.matches import MatchBatch
 from cellprint.tracking.tally import Tally
+from cellprint.tracking.tracker import Output
 from cellprint_stream.pipeline.publishing import PublisherStage
 from cellprint_stream.pipeline.tracking import TrackerStage
 from cellprint_stream.state.store import StateStore

@@ -1,6 +1,7 @@
 """The files that `run` writes. They replace an earlier run's only once they are whole."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from cellprint_stream.codec.releases import encode_release
 from cellprint_stream.files.events import EventFiles
 from cellprint_stream.pipeline.local import Result
 from cellprint_stream.pipeline.summary import Summary
-from cellprint_stream.state.disk import reporting, sweep_drafts, writing
+from cellprint_stream.state.disk import DRAFT, reporting, sweep_drafts, writing
 
 MATCHES, COUNTS, REJECTED, SUMMARY = "matches.jsonl", "hex-counts.jsonl", "rejected.jsonl", "summary.json"
 
@@ -53,8 +54,7 @@ def open_outputs(out: Path, events: EventFiles, summary: Summary) -> Iterator[Ou
         with ExitStack() as stack:
             files = (stack.enter_context(writing(out / name, durable=False)) for name in (MATCHES, COUNTS, REJECTED))
             outputs = Outputs(summary, *files)
-            events.write_rejected(Path(outputs.rejected.name))
-            outputs.rejected.seek(0, 2)
+            _copy_rejected(events, out / f".rejected{DRAFT}", outputs.rejected)
             yield outputs
         (out / COUNTS).chmod(0o644)
     _write_summary(out, summary)
@@ -67,6 +67,13 @@ def write_refusal(out: Path, events: EventFiles, summary: Summary) -> None:
     events.write_rejected(out / REJECTED)
     if not (out / MATCHES).exists():
         _write_summary(out, summary)
+
+
+def _copy_rejected(events: EventFiles, draft: Path, file: IO[bytes]) -> None:
+    events.write_rejected(draft)
+    with draft.open("rb") as unreadable:
+        draft.unlink()
+        shutil.copyfileobj(unreadable, file)
 
 
 def _write_summary(out: Path, summary: Summary) -> None:

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from cellprint.publishing.publisher import Presence, Publisher
-
 from cellprint.publishing.estimate import Estimator
 from cellprint.publishing.noise import Release, release
+from cellprint.publishing.publisher import Presence, Publisher
 from cellprint.tracking.reports import Report
 from cellprint_stream.state.store import StateStore
 

@@ -34,7 +34,7 @@ class MissingError(StateError):
 
 
 def write_bundle(path: Path, kind: str, snapshot: Snapshot, *, once: bool = False) -> None:
-    """Store a snapshot atomically, without copying its arrays. With `once`, an existing file is kept."""
+    """Store a snapshot atomically, without copying its numeric arrays. With `once`, an existing file is kept."""
     columns: list[pa.Array] = []
     tree = json.dumps(snapshot, default=lambda value: _set_aside(value, columns))
     metadata = {"kind": kind, "version": str(VERSION), "tree": tree}
@@ -117,7 +117,8 @@ def _set_aside(value: object, columns: list[pa.Array]) -> object:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, pa.Array):
-        columns.append(pa.LargeListArray.from_arrays([0, len(value)], value))
+        # Copied, because Arrow pads a slice with the bytes that follow it, which may be an erased id.
+        columns.append(pa.LargeListArray.from_arrays([0, len(value)], pa.concat_arrays([value])))
         return {_COLUMN: len(columns) - 1}
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
         raise TypeError(f"a snapshot cannot hold this {type(value).__name__}")

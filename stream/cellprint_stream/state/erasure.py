@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+
+from cellprint.arrays import Snapshot, Texts
 from cellprint.profiles.profiles import Profiles
 from cellprint.publishing.publisher import Publisher
 from cellprint.scoring.gallery import Gallery
 from cellprint.tables.hashing import text_keys
 from cellprint.tracking.tracker import Tracker
-
-from cellprint.arrays import Snapshot, Texts
 from cellprint_stream.state.bundle import DamagedError, MissingError, read_bundle, require_version, write_bundle
 from cellprint_stream.state.checkpoints import Checkpoints
 from cellprint_stream.state.disk import remove, reporting, sweep_drafts, writing

@@ -16,10 +16,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from cellprint.errors import InputError, StateError
 from cellprint.profiles.profiles import Profiles
 from cellprint.scoring.gallery import Gallery
-
-from cellprint.errors import InputError, StateError
 from cellprint.settings import Settings
 from cellprint_stream.state.bundle import DamagedError, MissingError, read_bundle, settle, settled, write_bundle
 from cellprint_stream.state.disk import Mark, listing, numbered, remove, try_lock

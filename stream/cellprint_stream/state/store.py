@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
-from cellprint.tables.hashing import text_keys
-
 from cellprint.errors import SettingsError, StateError
 from cellprint.publishing.grid import Grid
 from cellprint.settings import Settings
+from cellprint.tables.hashing import text_keys
 from cellprint.times import DAY_S
 from cellprint_stream.state.bundle import settle, settled
 from cellprint_stream.state.checkpoints import Checkpoints

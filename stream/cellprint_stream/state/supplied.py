@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from cellprint.profiles.profiles import Profiles
-
 from cellprint.arrays import Texts
 from cellprint.errors import InputError
+from cellprint.profiles.profiles import Profiles
 from cellprint_stream.state.bundle import MissingError, read_bundle, write_bundle
 
 FILE_NAME = "profiles.bundle"
@@ -28,11 +27,8 @@ class StoredProfiles:
 
     @classmethod
     def of(cls, profiles: Profiles, from_s: int, until_s: int) -> Self:
-        """Name freshly built profiles by their content."""
-        digest = hashlib.sha256(repr((profiles.devices.to_pylist(), profiles.cells.to_pylist())).encode())
-        for array in (profiles.observations, profiles.counts.indptr, profiles.counts.indices, profiles.counts.data):
-            digest.update(array.data)
-        return cls(digest.hexdigest()[:32], from_s, until_s, profiles)
+        """Name freshly built profiles by a hash of their digest, which itself is a gallery's secret."""
+        return cls(hashlib.sha256(profiles.digest().encode()).hexdigest()[:32], from_s, until_s, profiles)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
