@@ -22,8 +22,10 @@ class Clock:
     """An event is late if it is before the clock when it arrives.
 
     >>> clock = Clock(lateness_s=10)
-    >>> clock.update(np.array([1, 2, 3, 4]), np.array([60_000, 61_000, 62_000, 5_000])).tolist(), clock.at_s
-    ([False, False, False, True], 50)
+    >>> clock.update(np.array([1, 2, 3]), np.array([60_000, 61_000, 62_000])).tolist(), clock.at_s
+    ([False, False, False], 50)
+    >>> clock.update(np.array([4]), np.array([49_000])).tolist()
+    [True]
     """
 
     def __init__(self, lateness_s: int) -> None:
@@ -73,7 +75,7 @@ def _vote(keys: Int64s, ts_ms: Int64s, voter: Int64s, vote: Int64s, state: Int64
     while done < len(keys) and started == (clock != _NEVER):
         key, ts = keys[done], ts_ms[done]
         late[done], vote[seat] = ts < clock, _NEVER
-        voters, ahead = 1, 1
+        voters, ahead = 1, int(ts > lead)
         for other in range(RECENT):
             cast = _NEVER if voter[other] == key else vote[other]
             vote[other] = cast
@@ -81,7 +83,7 @@ def _vote(keys: Int64s, ts_ms: Int64s, voter: Int64s, vote: Int64s, state: Int64
             ahead += cast > lead
         voter[seat], vote[seat], seat, done = key, ts, (seat + 1) % RECENT, done + 1
         quorum = max(QUORUM, voters // 4)
-        if ts > lead and ahead >= quorum:
+        if ahead >= quorum:
             reached = _reached(vote, lead, quorum)
             # The first lead must not be the lowest vote of all if that stands alone, as a clock far behind would.
             if started or voters > quorum or _reached(vote, lead, quorum - 1) - reached <= LONE_MS:
