@@ -1,23 +1,26 @@
 """Takes the fields of events out of JSON records, one record at a time so that a bad one harms no other."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import repeat
+from itertools import compress, repeat
 from operator import attrgetter
 from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from cellprint.arrays import Bytes
+from cellprint.arrays import Bytes, Texts
 from cellprint.errors import SettingsError
+from cellprint_stream.codec.flat import scan
 from cellprint_stream.codec.layout import Path, Sources, format_source
 from cellprint_stream.codec.rows import CODES, MAX_NESTING, MAX_RECORD_BYTES, Fields
 from cellprint_stream.codec.values import float_text, text_buffers
 
 _NUMERIC = ("ts", "lat", "lon")
+_WORTH_SCANNING = 256
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NESTING_STEP = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int32)
 
@@ -37,19 +40,38 @@ class RecordReader:
         self._sources = sources
         self._paths = list(dict.fromkeys(path for paths in sources.values() for path in paths))
         self._names = list(dict.fromkeys(name for path in self._paths for name in path))
+        textual = {path for name, paths in sources.items() if name not in _NUMERIC for path in paths}
+        self._numeric = set(self._paths) - textual
         record = self._struct(self._paths)
         self._decode: Callable[[Any], Any] = msgspec.json.Decoder(record).decode
         self._blank = record()
 
     def read(self, values: Values) -> tuple[Fields, Bytes]:
         """Return the fields of the records, and each record's fault. A record with a fault has only nulls."""
+        values = as_binary(values)
+        values = values.fill_null(b"") if values.null_count else values
+        flat = len(values) >= _WORTH_SCANNING and self._paths and all(len(path) == 1 for path in self._paths)
+        columns, faults = self._scan_all(values) if flat else self._read_all(values)
+        return {name: [columns[path] for path in paths] for name, paths in self._sources.items()}, faults
+
+    def _read_all(self, values: pa.BinaryArray) -> tuple[dict[Path, pa.Array], Bytes]:
+        records, faults = self._decode_all(values)
+        return {path: _column(self._pick(records, path), path in self._numeric) for path in self._paths}, faults
+
+    def _scan_all(self, values: pa.BinaryArray) -> tuple[dict[Path, pa.Array], Bytes]:
+        found = scan(values, [path[0] for path in self._paths], [path in self._numeric for path in self._paths])
+        columns, floats = dict(zip(self._paths, found.columns, strict=True)), found.floats
         faults = np.zeros(len(values), np.uint8)
-        records = self._decode_all(_within_limits(as_binary(values), faults), faults)
-        fields = {
-            name: [_column(self._pick(records, path), numeric=name in _NUMERIC) for path in paths]
-            for name, paths in self._sources.items()
-        }
-        return fields, faults
+        others = ~found.vouched | (np.diff(text_buffers(values)[0]) > MAX_RECORD_BYTES)
+        if others.any():
+            records, faults[others] = self._decode_all(values.filter(others))
+            for key, path in enumerate(self._paths):
+                picked = self._pick(records, path)
+                floats[key] = floats[key] and not pa.types.is_string(_column(picked, True).type)
+                columns[path] = pc.replace_with_mask(columns[path], others, _texts(picked, path in self._numeric))
+        for path in compress(self._paths, floats):
+            columns[path] = columns[path].cast(pa.float64())
+        return columns, faults
 
     def _attribute(self, name: str) -> str:
         return f"field_{self._names.index(name)}"
@@ -64,16 +86,17 @@ class RecordReader:
             members.append((self._attribute(name), kind, msgspec.field(default=None, name=name)))
         return msgspec.defstruct("Record", members, gc=False)
 
-    def _decode_all(self, values: Iterable[bytes], faults: Bytes) -> list[Any]:
+    def _decode_all(self, values: pa.BinaryArray) -> tuple[list[Any], Bytes]:
+        faults = np.zeros(len(values), np.uint8)
         records: list[Any] = []
-        remaining = map(self._decode, values)
+        remaining = map(self._decode, _within_limits(values, faults))
         while len(records) < len(faults):
             try:
                 records.extend(remaining)  # keeps what was decoded before a bad record, and goes on after it
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 faults[len(records)] = faults[len(records)] or CODES[_reason(error)]
                 records.append(self._blank)
-        return records
+        return records, faults
 
     def _pick(self, records: list[Any], path: Path) -> list[Any]:
         values = list(map(attrgetter(self._attribute(path[0])), records))
@@ -83,14 +106,13 @@ class RecordReader:
 
 
 def _reason(error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError):
+    if isinstance(error, UnicodeDecodeError) or "utf-8" in str(error).lower():
         return "bad_encoding"
     return "wrong_type" if isinstance(error, msgspec.ValidationError) and " - at `$." in str(error) else "malformed"
 
 
 def _within_limits(values: pa.BinaryArray, faults: Bytes) -> list[bytes]:
     """Return the records, with an empty one for each that is past a limit, and note its fault."""
-    values = values.fill_null(b"") if values.null_count else values
     kept: list[bytes] = values.to_numpy(zero_copy_only=False).tolist()
     offsets, data = text_buffers(values)
     lengths = np.diff(offsets)
@@ -110,12 +132,18 @@ def _nesting(value: bytes) -> int:
 
 
 def _column(values: list[Any], numeric: bool) -> pa.Array:
-    """Ids keep every digit, and a column that mixes numbers with text becomes text."""
+    """A `numeric` column is floats if they hold every value exactly. Otherwise it is text, which keeps every digit."""
     if not values or (values[0] is None and values.count(None) == len(values)):
-        return pa.nulls(len(values), pa.string())
-    for kind in (pa.float64(), pa.string()) if numeric else (pa.string(),):
+        return pa.nulls(len(values), pa.float64() if numeric else pa.string())
+    if numeric:
         with suppress(pa.ArrowException, OverflowError):
-            return pa.array(values, kind)
+            return pa.array(values, pa.float64())
+    return _texts(values, numeric)
+
+
+def _texts(values: list[Any], numeric: bool) -> Texts:
+    with suppress(pa.ArrowTypeError):
+        return pa.array(values, pa.string())
     spell = repr if numeric else float_text
     texts = [str(value) if type(value) is int else spell(value) if type(value) is float else value for value in values]
     return pa.array(texts, pa.string())

@@ -28,7 +28,7 @@ REASONS = {
     "wrong_type": "a field holds a list, an object or a boolean: name the field inside it with --columns",
     "no_id": "neither a device nor a pseudonym: check --columns",
     "long_id": f"an id or a cell of more than {MAX_ID_BYTES} bytes",
-    "rounded_id": "an id or a cell such as 2.62011E+14, whose last digits are lost: export that column as text",
+    "rounded_id": "an id or a cell such as 2.62011E+14, which may have lost digits: export that column as text",
     "no_time": "no time: check --columns",
     "bad_time": "a time that cannot be read, or is not from 1970 to 2199: give --time-format",
     "no_cell": "neither a cell nor lat and lon: check --columns",
@@ -79,7 +79,8 @@ def check_rows(fields: Fields, faults: Bytes, layout: Layout, day_first: bool | 
         broken["ignored_cell"] = is_true(pc.is_in(cell, as_texts(pa.array(layout.ignore_cells))))
     faults = faults.copy()
     for reason, rows in broken.items():
-        faults[rows & (faults == USABLE)] = CODES[reason]
+        if np.count_nonzero(rows):
+            faults[rows & (faults == USABLE)] = CODES[reason]
     ts_ms = np.where(faults == USABLE, times.ms, 0).astype(np.int64)
     return Checked(EventBatch(device, pseudonym, ts_ms, cell), faults, times)
 
@@ -90,8 +91,8 @@ def id_faults(*columns: Texts) -> dict[str, Bools]:
     for column in columns:
         if column.null_count < len(column):
             offsets, data = text_buffers(column)
-            long |= np.diff(offsets) > MAX_ID_BYTES
-            if (data == ord("+")).any():
+            long |= offsets[1:] - offsets[:-1] > MAX_ID_BYTES
+            if np.count_nonzero(data == ord("+")):
                 rounded |= is_true(pc.match_substring_regex(column, r"^-?[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"))
     return {"long_id": long, "rounded_id": rounded}
 

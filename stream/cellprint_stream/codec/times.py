@@ -26,7 +26,7 @@ from cellprint_stream.codec.values import as_numbers, as_texts, is_true
 if TYPE_CHECKING:
     import duckdb
 
-DAY_AND_MONTH = r"^(?P<first>[0-9]{1,2})[/-](?P<second>[0-9]{1,2})[/-][0-9]{2}"
+DAY_AND_MONTH = r"^(?P<first>[0-9]{1,2})[/-](?P<second>[0-9]{1,2})[/-](?P<third>[0-9]{2,4})"
 """A date whose first two numbers may be the day and the month in either order."""
 
 _DAY_MS = DAY_S * 1000

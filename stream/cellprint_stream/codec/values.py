@@ -23,7 +23,15 @@ def as_texts(column: pa.Array) -> Texts:
         return _hexadecimal(column)
     if pa.types.is_floating(column.type):
         return _float_texts(column)
-    texts = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    texts = column if pa.types.is_string(column.type) else column.cast(pa.string())
+    offsets, data = text_buffers(texts)
+    # As a signed byte, whatever may start a space is at most the ASCII one.
+    if (
+        data.view(np.int8).min(initial=127) > ord(" ")
+        and np.count_nonzero(offsets[1:] == offsets[:-1]) == texts.null_count == 0
+    ):
+        return texts
+    texts = pc.utf8_trim_whitespace(texts)
     empty = pc.equal(texts, _EMPTY)
     return pc.if_else(empty, NO_TEXT, texts) if empty.true_count else texts
 
@@ -34,9 +42,13 @@ def as_numbers(column: pa.Array) -> Floats:
     >>> as_numbers(pa.array(["52,5", "north", None])).tolist()
     [52.5, nan, nan]
     """
+    if pa.types.is_float64(column.type):
+        return np.asarray(column)
     if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         column = as_texts(column)
         if not pc.all(pc.ascii_is_decimal(column), min_count=0).as_py():
+            if not pc.all(pc.string_is_ascii(column)).as_py():
+                column = pc.replace_substring(pc.utf8_normalize(column, "NFKC"), "\N{MINUS SIGN}", "-")
             numeric = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, NO_TEXT)
             column = pc.replace_substring(numeric, ",", ".")
     numbers: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

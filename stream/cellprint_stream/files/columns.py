@@ -12,8 +12,8 @@ USUAL_NAMES = {
     "pseudonym": ("pseudonym",),
     "ts": ("ts", "timestamp", "datetime", "starttime", "event_time", "date+time", "time"),
     "cell": (
-        "mcc+net+area+cell", "mcc+mnc+lac+cell", "mcc+mnc+lac+cell_id", "mcc+mnc+lac+ci", "mcc+mnc+lac+cid",
-        "cell", "cell_id", "location_id", "celltower_oid", "cgi",
+        "mcc+net+area+cell", "cell", "mcc+mnc+lac+ci", "mcc+mnc+lac+cid", "mcc+mnc+lac+cell_id",
+        "cell_id", "location_id", "celltower_oid", "cgi",
     ),
     "lat": ("lat", "latitude"),
     "lon": ("lon", "longitude", "lng", "long"),
@@ -76,8 +76,8 @@ _USUAL = {name: [parse_sources({name: usual})[name] for usual in names] for name
 
 
 def _plain(path: Path) -> str:
-    """Case, spaces and punctuation do not tell columns apart."""
-    return ".".join(re.sub(r"[^\w.]|_", "", name).casefold() or name for name in path)
+    """Case, spaces, hyphens and underscores do not tell columns apart."""
+    return ".".join(re.sub(r"[\s_\-#'\"\ufeff\u200b]", "", name).casefold() or name for name in path)
 
 
 def _among(paths: tuple[Path, ...], spellings: Mapping[str, list[Path]]) -> tuple[Path, ...]:

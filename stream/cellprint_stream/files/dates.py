@@ -1,5 +1,7 @@
 """Doubts about times that only a whole input can settle, or show to be past settling."""
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +10,7 @@ from cellprint.errors import InputError
 from cellprint.times import DAY_S
 from cellprint_stream.codec.rows import CODES, USABLE, Checked
 from cellprint_stream.codec.times import DAY_AND_MONTH
-from cellprint_stream.codec.values import as_texts
+from cellprint_stream.codec.values import as_texts, is_true
 from cellprint_stream.files.sources import Rows
 
 _SPREADSHEET_DAYS = (32_874, 55_000)  # 1990 to 2050
@@ -19,8 +21,7 @@ class DateDoubts:
     """Watches for dates such as 01/02/2024, and for dates written as numbers that pass for seconds in 1970."""
 
     def __init__(self) -> None:
-        self._dates = 0
-        self._largest = {"first": 0, "second": 0}
+        self._seen: dict[str, Counter[int]] = {"first": Counter(), "second": Counter(), "third": Counter()}
         self._where = ""
         self._first_ms, self._last_ms = np.inf, -np.inf
         self._fractions = False
@@ -36,24 +37,28 @@ class DateDoubts:
             return
         parts = pc.extract_regex(as_texts(rows.fields["ts"][0].take(unread)), DAY_AND_MONTH)
         if len(dates := parts.drop_null()):
-            self._dates += len(dates)
-            self._where = (
-                self._where or f"{rows.origin}, row {rows.numbers[unread[pc.index(parts.is_valid(), True).as_py()]]}"
-            )
-            for name, largest in self._largest.items():
-                numbers = dates.field(name).cast(pa.int8()).to_numpy()
-                self._largest[name] = max(largest, int(numbers[numbers <= 31].max(initial=0)))
+            row = rows.numbers[unread[is_true(parts.is_valid())][0]]
+            self._where = self._where or f"{rows.origin}, row {row}"
+            for name, seen in self._seen.items():
+                seen.update(dates.field(name).cast(pa.int16()).to_numpy().tolist())
 
     def settle(self, usable: int) -> bool | None:
-        """Return whether the day comes first, or None if the input can be left as it was read."""
+        """Return whether the day comes first, or None if the input can be left as it was read.
+
+        A number above 12 is a day. It takes one date in a hundred to tell, so that a stray one misleads nobody.
+        """
         self._refuse_numbered_days()
-        day_first, month_first = (largest > 12 for largest in self._largest.values())
-        if day_first != month_first:
-            return day_first
-        if self._dates * 100 <= usable:
+        first, second, third = self._seen.values()
+        if first.total() * 100 <= usable:
             return None
+        day_first, month_first = (
+            sum(seen[day] for day in range(13, 32)) * 100 >= first.total() for seen in (first, second)
+        )
+        may_be_year_first = max(third) <= 31 and len(third) >= len(first)
+        if day_first != month_first and not (day_first and may_be_year_first):
+            return day_first
         raise InputError(
-            f"{self._where}: the dates may have the day or the month first. Say which with --time-format, "
+            f"{self._where}: the order of day, month and year cannot be told. Give it with --time-format, "
             "such as '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M:%S'"
         )
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from cellprint.errors import InputError
+from cellprint.errors import InputError, LimitError
 from cellprint_stream.files.columns import Wanted
-from cellprint_stream.files.database import Database
+from cellprint_stream.files.database import MEMORY_LIMIT, Database
 from cellprint_stream.files.delimited import delimited_rows
 from cellprint_stream.files.jsonlines import json_rows
 from cellprint_stream.files.sources import Rows, relation_rows
@@ -54,8 +54,12 @@ def file_rows(database: Database, file: Path, wanted: Wanted, encoding: str) -> 
         if file_format(file) == PARQUET:
             relation = database.read_parquet(glob.escape(str(file.absolute())))
             yield from relation_rows(relation, str(file), wanted)
+        elif file_format(file) == JSON:
+            yield from json_rows(file, wanted, encoding)
         else:
-            yield from (json_rows if file_format(file) == JSON else delimited_rows)(database, file, wanted, encoding)
+            yield from delimited_rows(database, file, wanted, encoding)
+    except duckdb.OutOfMemoryException:
+        raise LimitError(f"{file} has a value or a row group too large to read in {MEMORY_LIMIT}") from None
     except PermissionError:
         raise InputError(f"{file} cannot be read: permission denied") from None
     except (duckdb.Error, pa.ArrowException, OSError, UnicodeError):

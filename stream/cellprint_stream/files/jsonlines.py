@@ -1,7 +1,7 @@
 """Reads JSON files with the decoder of the input topic, so that a record means the same in both."""
 
 import codecs
-import glob
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -12,25 +12,26 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from cellprint.errors import InputError
+from cellprint.errors import InputError, LimitError
 from cellprint_stream.codec.layout import MAX_PATH_DEPTH, Sources
 from cellprint_stream.codec.records import RecordReader
 from cellprint_stream.codec.rows import MAX_RECORD_BYTES
 from cellprint_stream.files.columns import Wanted
-from cellprint_stream.files.database import BATCH_ROWS, Database
+from cellprint_stream.files.database import BATCH_ROWS
 from cellprint_stream.files.sources import Rows
 
+MAX_ARRAY_BYTES = 128 << 20
 _BLOCK_BYTES = 1 << 21
 _SAMPLE = 1000
 
 
-def json_rows(database: Database, file: Path, wanted: Wanted, encoding: str) -> Iterator[Rows]:
+def json_rows(file: Path, wanted: Wanted, encoding: str) -> Iterator[Rows]:
     """Read JSON Lines, or one array of objects. Field names are looked for among the first records."""
     blocks = _lines(file, encoding)
     first = next(blocks, [])
     start = next(filter(None, map(bytes.strip, first)), b"")
-    if start == b"{" or (start.startswith(b"[") and start[1:].lstrip()[:1] in b"{"):
-        blocks = _objects(database, file)
+    if re.match(rb"\[\s*(\{|$)", start):
+        blocks = _elements(file, encoding)
         first = next(blocks, [])
     reader, read = None, 0
     for block in chain([first], blocks):
@@ -48,7 +49,7 @@ def json_rows(database: Database, file: Path, wanted: Wanted, encoding: str) -> 
 
 def _lines(file: Path, encoding: str) -> Iterator[list[bytes]]:
     """Yield whole lines. One that is past the limit is cut, so that it is set aside without filling memory."""
-    with pa.transcoding_input_stream(pa.input_stream(file), encoding, "utf-8") as stream:
+    with _open(file, encoding) as stream:
         rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
         while block := stream.read(_BLOCK_BYTES):
             lines = (rest + block).splitlines()
@@ -58,11 +59,21 @@ def _lines(file: Path, encoding: str) -> Iterator[list[bytes]]:
         yield rest.splitlines()
 
 
-def _objects(database: Database, file: Path) -> Iterator[list[bytes]]:
-    with database.cursor() as cursor:
-        query = "SELECT encode(json::VARCHAR) FROM read_json_objects(?)"
-        for batch in cursor.sql(query, params=[glob.escape(str(file.absolute()))]).to_arrow_reader(BATCH_ROWS):
-            yield batch[0].fill_null(b"null").to_pylist()
+def _elements(file: Path, encoding: str) -> Iterator[list[bytes]]:
+    with _open(file, encoding) as stream:
+        text = stream.read(MAX_ARRAY_BYTES + 1)
+    if len(text) > MAX_ARRAY_BYTES:
+        raise LimitError(f"{file} is one JSON array of over {MAX_ARRAY_BYTES >> 20} MiB: save it as JSON Lines")
+    try:
+        elements = msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError):
+        raise InputError(f"{file} starts a JSON array, but is damaged, cut short or nested too deeply") from None
+    for start in range(0, len(elements), BATCH_ROWS):
+        yield list(map(bytes, elements[start : start + BATCH_ROWS]))
+
+
+def _open(file: Path, encoding: str) -> pa.NativeFile:
+    return pa.transcoding_input_stream(pa.input_stream(file), encoding, "utf-8")
 
 
 def _sources(values: list[bytes], origin: str, wanted: Wanted) -> Sources:

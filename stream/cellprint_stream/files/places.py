@@ -81,7 +81,7 @@ def read_homes(path: str | Path, grid: Grid, encoding: str = "utf-8") -> dict[st
             reason = REASON_OF[checked.faults[row]]
             raise InputError(f"row {rows.numbers[row]} of {rows.origin} is {reason}: {REASONS[reason].split(':')[0]}")
         placed = checked.events
-        hexagons = {cell: grid._hexagon(cell) for cell in placed.cell.unique().to_pylist()}
+        hexagons = {cell: grid.hexagon(cell) for cell in placed.cell.unique().to_pylist()}
         for device, cell in zip(placed.device.to_pylist(), placed.cell.to_pylist(), strict=True):
             if hexagons[cell]:
                 homes.setdefault(device, hexagons[cell])
