@@ -10,7 +10,7 @@ INSTALL := -m pip install --disable-pip-version-check --constraint constraints.t
 help:  ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
 
-install: .venv/.installed  ## Install the command as .venv/bin/cellprint
+install: .venv/.compiled  ## Install the command as .venv/bin/cellprint
 
 demo: install  ## Run a simulated city through the pipeline, with a live page
 	$(BIN)/cellprint demo $(ARGS)
@@ -24,7 +24,7 @@ lint: .venv/.developing  ## Check style, types and imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-kafka: install  ## Run a local Kafka broker; needs Java 17 and Maven
+kafka: .venv/.installed  ## Run a local Kafka broker; needs Java 17 and Maven
 	$(BIN)/python -m deploy.kafka.broker $(ARGS)
 
 stack: .venv/.developing  ## Run docker-compose.yml without Docker, less Grafana; also needs Prometheus
@@ -42,6 +42,11 @@ $(BIN)/pip $(PEERS)/bin/pip:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python $(INSTALL) --editable .
+	@touch $@
+
+.venv/.compiled: .venv/.installed
+	@echo "Compiling the kernels, once"
+	@$(BIN)/cellprint demo --port 0 --subscribers 100 --days 0.5 --speed 1e9 --exit >/dev/null
 	@touch $@
 
 .venv/.developing: pyproject.toml constraints.txt | $(BIN)/pip

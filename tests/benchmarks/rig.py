@@ -23,6 +23,7 @@ PEERS = Path(__file__).parent / "peers"
 PEER_PYTHON = Path(__file__).parents[2] / ".venv-peers/bin/python"
 TIMEOUT_S = 3600
 _LOOK_S = 0.1
+_LOOKS_BEFORE_ASKING = 15
 
 
 @contextmanager
@@ -122,15 +123,20 @@ class Worker:
 def finish(workers, events):
     """Wait until the workers have nothing left to do, and return what each had cost when the last fell idle.
 
-    They are only asked while they are idle, so that the asking is not timed.
+    They are asked only when they have seemed idle for a while, so that the asking is hardly timed.
     """
-    costs = [worker.cost for worker in workers]
+    busy = costs = [worker.cost for worker in workers]
+    idle_looks = 0
     while True:
         time.sleep(_LOOK_S)
         before, costs = costs, [worker.cost for worker in workers]
-        idle = all((now - then).cpu_s < _LOOK_S / 4 for now, then in zip(costs, before, strict=True))
-        if idle and _done(samples(workers), events):
-            return before
+        idle_looks += 1
+        if any((now - then).cpu_s > _LOOK_S / 4 for now, then in zip(costs, before, strict=True)):
+            busy, idle_looks = costs, 0
+        elif idle_looks % _LOOKS_BEFORE_ASKING == 0:
+            if _done(samples(workers), events):
+                return busy
+            costs = [worker.cost for worker in workers]
 
 
 def samples(workers):
