@@ -138,9 +138,9 @@ class Site(ExitStack):
         self._replace(worker)
 
     def freeze(self):
-        (worker := self._pick()).process.send_signal(signal.SIGSTOP)
+        (worker := self._pick()).signal(signal.SIGSTOP)
         time.sleep(SESSION_S + self.random.uniform(2, 6))
-        worker.process.send_signal(signal.SIGCONT)
+        worker.signal(signal.SIGCONT)
 
     def join(self):
         if len(self.workers) > self.size:
@@ -156,7 +156,7 @@ class Site(ExitStack):
     def fill_disk(self):
         """Make every write to a file fail for one worker, which must then stop and say why."""
         worker = self._pick()
-        resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (0, 0))
         assert worker.wait() == 2 and worker.lines[-1].startswith("Error: cannot write"), worker.log
         self._replace(worker)
 

@@ -3,9 +3,10 @@
 import asyncio
 import csv
 import json
+import multiprocessing
+import os
 import re
-import subprocess
-import sys
+import signal
 import threading
 import time
 import urllib.error
@@ -23,16 +24,9 @@ from cellprint_stream.kafka.reader import Bounds, Reader
 from cellprint_stream.kafka.sender import Parcel, Sender
 
 PATIENCE_S = 180
-_KILLED_AFTER = """
-import os, pkgutil, signal, sys
-from cellprint_stream.cli.main import main
-
-path, _, name = sys.argv.pop(1).rpartition(".")
-owner = pkgutil.resolve_name(path)
-method = getattr(owner, name)
-setattr(owner, name, lambda *arguments: (method(*arguments), os.kill(os.getpid(), signal.SIGKILL)))
-main()
-"""
+# Commands are forked from a process that has done their imports, which saves each some seconds of CPU.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["tests.support.preload"])
 
 
 def until(condition, what="the condition", timeout_s=PATIENCE_S):
@@ -55,29 +49,43 @@ def cellprint(*arguments, status=0, env=None):
     return result
 
 
+def _run(arguments, output, env, killed_after):
+    for stream in (1, 2):
+        os.dup2(output.fileno(), stream)
+    os.environ.update(env)
+    if killed_after:
+        owner, name = killed_after
+        method = getattr(owner, name)
+        setattr(owner, name, lambda *given: (method(*given), os.kill(os.getpid(), signal.SIGKILL)))
+    main(arguments)
+
+
 class Process:
     """A `cellprint` command in the background, whose log is in `lines`. Leaving the block kills it.
 
-    With `killed_after`, a method as `module:Class.method`, it gets SIGKILL as soon as that has first returned.
+    With `killed_after`, a class and the name of a method, it gets SIGKILL as soon as that has first returned.
     """
 
-    def __init__(self, *arguments, env=None, killed_after=None):
-        start = ["-c", _KILLED_AFTER, killed_after] if killed_after else ["-m", "cellprint_stream"]
-        command = [sys.executable, *start, *map(str, arguments)]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env)
-        self.lines = []
-        self._reading = threading.Thread(target=lambda: self.lines.extend(self.process.stdout), daemon=True)
+    def __init__(self, *arguments, env=(), killed_after=None):
+        reading, writing = _FORKS.Pipe(duplex=False)
+        self._process = _FORKS.Process(target=_run, args=([*map(str, arguments)], writing, env, killed_after))
+        with writing:
+            self._process.start()
+        self.pid, self.lines = self._process.pid, []
+        self._reading = threading.Thread(target=self._read, args=(reading,), daemon=True)
         self._reading.start()
+
+    def _read(self, pipe):
+        with pipe, open(pipe.fileno(), closefd=False) as lines:
+            self.lines.extend(lines)
 
     def __enter__(self):
         return self
 
     def __exit__(self, kind, *_):
-        self.process.kill()
-        self.wait()
-        self.process.stdout.close()
+        self.end(signal.SIGKILL)
         if kind:
-            print(f"--- log of process {self.process.pid}\n{self.log}")
+            print(f"--- log of process {self.pid}\n{self.log}")
 
     @property
     def log(self):
@@ -85,15 +93,20 @@ class Process:
 
     @property
     def alive(self):
-        return self.process.poll() is None
+        return self._process.is_alive()
 
     def wait(self):
-        status = self.process.wait(PATIENCE_S)
+        self._process.join(PATIENCE_S)
+        assert not self.alive, f"the process did not end:\n{self.log}"
         self._reading.join()
-        return status
+        return self._process.exitcode
+
+    def signal(self, number):
+        if self.alive:
+            os.kill(self.pid, number)
 
     def end(self, number):
-        self.process.send_signal(number)
+        self.signal(number)
         return self.wait()
 
     def until(self, condition, what="the condition"):

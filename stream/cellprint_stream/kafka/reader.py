@@ -24,7 +24,7 @@ Place: TypeAlias = tuple[str, int]
 
 LINGER_MS = 100
 """A broker holds a fetch this long unless it has `_PROMPT_BYTES`, so a slow feed is read in few, larger batches."""
-_PROMPT_BYTES = 256 << 10
+_PROMPT_BYTES = 1 << 20
 _PARTITION_BYTES = 2 << 20
 _RESPONSE_BYTES = 32 << 20
 _PLAIN_BYTES = 16 << 20

@@ -1,6 +1,5 @@
 """TLS, SASL and the documented ACLs, on a broker of their own."""
 
-import os
 import re
 import subprocess
 from contextlib import closing
@@ -99,7 +98,7 @@ def test_every_command_works_over_sasl_ssl_with_just_the_documented_acls(secure,
 def test_analyst_cannot_read_matches_nor_join_the_workers(secure, tmp_path):
     assert "not authorized" in error_of(as_user(secure, "analyst", "tail", "identity-matches", status=2))
     login = ("--tls-ca", secure.cert, "--sasl-user", "feeder")
-    with Worker(secure.sasl, tmp_path, *login, env=os.environ | {"CELLPRINT_SASL_PASSWORD": PASSWORD}) as worker:
+    with Worker(secure.sasl, tmp_path, *login, env={"CELLPRINT_SASL_PASSWORD": PASSWORD}) as worker:
         assert worker.wait() == 2 and "not authorized to join the group cellprint" in worker.lines[-1]
 
 

@@ -17,6 +17,7 @@ from cellprint_stream.kafka.connection import COUNTS, EVENTS, GROUP, MATCHES, RE
 from cellprint_stream.kafka.feeder import feed_topic
 from cellprint_stream.kafka.partitioner import partitions_of
 from cellprint_stream.kafka.topics import TopicPlan, ensure_topics
+from cellprint_stream.state.galleries import Galleries
 from cellprint_stream.state.store import StateStore
 from tests.support.faults import QUICK, compare_with_run
 from tests.support.workers import Worker, by_key, cellprint, on, published_until_s, records, send, until
@@ -88,8 +89,7 @@ def test_epochs_pass_an_empty_partition_one_a_day_behind_and_a_kill_while_sealin
         put(connection, partition, Begin(first_s, first_s))
     for partition, days in enumerate((1.6, 1.6, 0.6, 1.6)):
         put(connection, partition, share(partition, 0, days))
-    galleries = "cellprint_stream.state.galleries:Galleries"
-    with start(killed_after=f"{galleries}.seal") as sealing:
+    with start(killed_after=(Galleries, "seal")) as sealing:
         assert sealing.wait() == -signal.SIGKILL
     with start("--idle-timeout", "1h") as waiting:
         waiting.until(lambda: sum(waiting.metric("waiting_for_gallery").values()) >= 2, "two partitions to wait")
@@ -97,7 +97,7 @@ def test_epochs_pass_an_empty_partition_one_a_day_behind_and_a_kill_while_sealin
         assert not records(connection, MATCHES) and not records(connection, COUNTS)
         put(connection, 2, share(2, 0.6, 1.6))
         assert waiting.end(signal.SIGTERM) == 0
-    with start("--idle-timeout", "2s", killed_after=f"{galleries}._profiles") as building:
+    with start("--idle-timeout", "2s", killed_after=(Galleries, "_profiles")) as building:
         assert building.wait() == -signal.SIGKILL
     with start("--idle-timeout", "2s") as first, start("--idle-timeout", "2s"):
         publishes(first, connection, START_S + 1.5 * DAY_S)

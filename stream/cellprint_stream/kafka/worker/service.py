@@ -46,7 +46,7 @@ class Worker:
         self._lanes: dict[Place, Lane[Job]] = {}
         self._others = dict.fromkeys(range(plant.store.partitions), Standing())
         self._posted: dict[int, Standing] = {}
-        self._joined = False
+        self._joined, self._unstalled_at = False, time.monotonic()
         self._changed, self._stopping = asyncio.Event(), asyncio.Event()
         self._failure: asyncio.Future[None] = asyncio.Future()
         self.compute = ComputeThread()
@@ -241,18 +241,22 @@ class Worker:
         self._posted = own
         standings = self._standings().values()
         target_s = advance_target_s(standings)
-        stalled = target_s is None and all(standing.idle for standing in standings)
-        if stalled and any(lane.job.waiting for lane in self._trackers().values()):
-            self._plant.notices.warn(
-                "events are waiting, but no partition has the three subjects that it takes to move a clock: "
-                "for a feed this small, start afresh with --partitions 1"
-            )
+        self._warn_if_stalled(target_s is None and all(standing.idle for standing in standings))
         due = {number: lane.advance_s(target_s) for number, lane in self._trackers().items()}
         await self._sender.send(
             Parcel.few(self._events, number, None, [encode_control(Advance(at_s))])
             for number, at_s in due.items()
             if at_s
         )
+
+    def _warn_if_stalled(self, timeless: bool) -> None:
+        if not (timeless and any(lane.job.waiting for lane in self._trackers().values())):
+            self._unstalled_at = time.monotonic()
+        elif time.monotonic() - self._unstalled_at > self._pace.idle_timeout_s:
+            self._plant.notices.warn(
+                "events are waiting, but no partition has three subjects that move its clock: "
+                "if the feed is that small, start afresh with --partitions 1"
+            )
 
     def _exchange(self, news: dict[int, Standing], read: bool) -> dict[int, Standing]:
         clocks = self._plant.store.clocks
