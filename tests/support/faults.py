@@ -115,8 +115,11 @@ class Site(ExitStack):
             self._start()
 
     def _check(self):
-        for worker in self.workers:
-            assert worker.alive, f"a worker ended by itself:\n{worker.wait()} {worker.log}"
+        """Restart a worker that lost the broker before it had joined, as a supervisor would. No other may end."""
+        for worker in [worker for worker in self.workers if not worker.alive]:
+            status, joined = worker.wait(), "holding" in worker.log
+            assert status == 2 and not joined and self.broker.address in worker.lines[-1], worker.log
+            self._replace(worker)
         assert not self._feeding.done() or self._feeding.result()
 
     def catch_up(self):
@@ -146,7 +149,7 @@ class Site(ExitStack):
         if len(self.workers) > self.size:
             self.terminate()
         self._start()
-        self.workers[-1].logs("holding")
+        self.settle()
 
     def restart_broker(self):
         self.broker.stop(gently=self.random.random() < 0.5)

@@ -116,7 +116,7 @@ class TrackerJob(Job):
         super().__init__(plant, plant.store.checkpoints(partition))
         self._stage = TrackerStage(plant.store, partition)
         self._decoder = EventDecoder(plant.layout)
-        self._items: deque[EventBatch | Control | Unusable] = deque()
+        self._items: deque[EventBatch | Control | list[Unusable]] = deque()
         self._reports: list[bytes] = []
         self._rejects: list[tuple[str, bytes]] = []
         self._rejected = Counter(self._stage.tally.rejected)
@@ -140,15 +140,20 @@ class TrackerJob(Job):
         self._plant.metrics.drop_partition(self.partition)
 
     def _accept(self, records: Records) -> None:
-        self._items += self._decoder.decode(records.values, records.keys)
+        for item in self._decoder.decode(records.values, records.keys):
+            last = self._items[-1] if self._items else None
+            if isinstance(item, Unusable) and isinstance(last, list) and last[0].reason == item.reason:
+                last.append(item)
+            else:
+                self._items.append([item] if isinstance(item, Unusable) else item)
 
     def _work(self) -> Iterator[list[Parcel]]:
         yield from map(self._matches, self._stage.poll())
         while self._items and not self._stage.blocked:
             item = self._items.popleft()
-            if isinstance(item, Unusable):
-                self._stage.count_rejected(item.reason)
-                self._reject(item.reason, encode_rejected(item))
+            if isinstance(item, list):
+                self._stage.count_rejected(item[0].reason, len(item))
+                self._reject(item[0].reason, [value for unusable in item for value in encode_rejected(unusable)])
                 continue
             if not isinstance(item, EventBatch):
                 self._ordered_s = max(self._ordered_s, item.at_s)
@@ -216,10 +221,8 @@ class PublisherJob(Job):
         self._plant.metrics.drop_publisher()
 
     def _accept(self, records: Records) -> None:
-        ours, pairs = (
-            self._plant.store.id.encode(),
-            zip(records.keys.to_pylist(), records.values.to_pylist(), strict=True),
-        )
+        ours = self._plant.store.id.encode()
+        pairs = zip(records.keys.to_pylist(), records.values.to_pylist(), strict=True)
         self._values += (value or b"" for key, value in pairs if key == ours)
 
     def _work(self) -> Iterator[list[Parcel]]:
@@ -230,15 +233,11 @@ class PublisherJob(Job):
             yield parcels or []
 
     def _publish(self, value: bytes) -> Iterator[list[Parcel]]:
-        plant = self._plant
+        plant, grid = self._plant, self._plant.store.grid
         for release in self._stage.feed(decode_report(value)):
-            if plant.store.grid is not None:
-                plant.metrics.saw_release(release)
-                yield [
-                    Parcel.of(
-                        plant.topics[COUNTS].name, 0, *encode_release(release, plant.store.grid), plant.compression
-                    )
-                ]
+            assert grid is not None, "only a store with a grid makes releases"
+            plant.metrics.saw_release(release)
+            yield [Parcel.of(plant.topics[COUNTS].name, 0, *encode_release(release, grid), plant.compression)]
 
     def _wrap_up(self, lag: int | None) -> list[Parcel]:
         publisher = self._stage.publisher

@@ -56,7 +56,7 @@ class Lane(Generic[_Job]):
         self.blocked, self.open = job.blocked, True
         self._compute, self._sender = compute, sender
         self._turn = asyncio.Lock()
-        self._unsaved = job.offset is None
+        self._unsaved, self._sound = job.offset is None, True
         self._saved_at, self._save_took_s = time.monotonic(), 0.0
 
     def wants_records(self, limit_s: float) -> bool:
@@ -86,10 +86,13 @@ class Lane(Generic[_Job]):
         async with self._turn:
             more = True
             self._unsaved |= records is not None
-            while more and self.open:
+            while more and self.open and self._sound:
                 offset = self.done_offset if records is None else records.next_offset
+                # If either of these fails, output is missing, and nothing more may be sent or stored.
+                self._sound = False
                 parcels, more = await self._compute(self.job.step, records, max(0, self.end - offset))
                 await self._sender.send(parcels)
+                self._sound = True
                 self._unsaved |= bool(parcels)
                 self.queued -= records is not None
                 self.done_offset, self.blocked, records = offset, self.job.blocked and not more, None
@@ -110,7 +113,7 @@ class Lane(Generic[_Job]):
         """
         async with self._turn:
             started = time.monotonic()
-            if not self.job.drained or self.job.offset not in (None, self.done_offset):
+            if not (self._sound and self.job.drained):
                 return False
             save = await self._compute(self.job.checkpoint, self.done_offset) if self._unsaved else None
             self._unsaved, took_s = False, time.monotonic() - started

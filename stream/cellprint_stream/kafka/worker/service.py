@@ -10,20 +10,19 @@ from typing import Any, NamedTuple
 from aiokafka import errors
 
 from cellprint.errors import SettingsError, StateError
-from cellprint.feed.events import Advance
-from cellprint_stream.codec.events import encode_control
 from cellprint_stream.kafka.connection import COUNTS, EVENTS, GROUP, INTERNAL, BrokerError, Connection
 from cellprint_stream.kafka.logs import log
 from cellprint_stream.kafka.reader import LINGER_MS, Bounds, OffsetGoneError, Place, Reader
 from cellprint_stream.kafka.records import Records
-from cellprint_stream.kafka.sender import Parcel, Sender
+from cellprint_stream.kafka.sender import Sender
 from cellprint_stream.kafka.worker.app import BatchApp
 from cellprint_stream.kafka.worker.assignor import StickyAssignor
-from cellprint_stream.kafka.worker.clocks import IdleTimer, Standing, advance_target_s, fetch_limit_s
+from cellprint_stream.kafka.worker.clocks import IdleTimer
 from cellprint_stream.kafka.worker.jobs import Job, Plant, PublisherJob, TrackerJob
 from cellprint_stream.kafka.worker.lane import ComputeThread, Lane, TrackerLane
 from cellprint_stream.kafka.worker.pace import Pace
 from cellprint_stream.kafka.worker.published import bar_published_windows
+from cellprint_stream.kafka.worker.timekeeper import Timekeeper
 
 _BEAT_S = 0.2
 _COMMIT_S = 5
@@ -44,9 +43,8 @@ class Worker:
         self._connection, self._plant, self._pace = connection, plant, pace
         self._events, self._internal = plant.topics[EVENTS].name, plant.topics[INTERNAL].name
         self._lanes: dict[Place, Lane[Job]] = {}
-        self._others = dict.fromkeys(range(plant.store.partitions), Standing())
-        self._posted: dict[int, Standing] = {}
-        self._joined, self._unstalled_at = False, time.monotonic()
+        self._timekeeper = Timekeeper(plant, pace)
+        self._joined = False
         self._changed, self._stopping = asyncio.Event(), asyncio.Event()
         self._failure: asyncio.Future[None] = asyncio.Future()
         self.compute = ComputeThread()
@@ -84,7 +82,11 @@ class Worker:
 
     async def _work(self) -> None:
         async with self._reader, self._sender:
-            await self._app.start()
+            try:
+                await self._app.start()
+            except errors.KafkaError as error:
+                cause = type(error).__name__
+                raise BrokerError(f"lost Kafka at {self._connection.broker} while starting: {cause}") from None
             await asyncio.gather(
                 self._repeat(self._follow_assignment, 0),
                 self._repeat(self._fetch, 0),
@@ -148,9 +150,8 @@ class Worker:
         lane: Lane[Job]
         if place[0] == self._events:
             tracking = await self.compute(TrackerJob, self._plant, place[1])
-            lane = TrackerLane(
-                place, tracking, bounds, self.compute, self._sender, IdleTimer(self._pace.idle_timeout_s)
-            )
+            timer = IdleTimer(self._pace.idle_timeout_s)
+            lane = TrackerLane(place, tracking, bounds, self.compute, self._sender, timer)
         else:
             await bar_published_windows(self._plant.store, self._reader, self._plant.topics[COUNTS])
             lane = Lane(place, await self.compute(PublisherJob, self._plant), bounds, self.compute, self._sender)
@@ -168,17 +169,16 @@ class Worker:
     async def _fetch(self) -> None:
         """Fetch for the partitions that have room and are not too far ahead, and pass each batch to its agent."""
         self._changed.clear()
-        limit_s = fetch_limit_s(self._standings().values(), self._pace.lead_s(self._plant.store.settings))
+        limit_s = self._timekeeper.fetch_limit_s(self._trackers())
         lanes = {place: lane for place, lane in self._lanes.items() if lane.wants_records(limit_s)}
         if not lanes:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _BEAT_S)
             return
         behind = any(lane.fetch_offset < lane.end for lane in lanes.values())
+        offsets = {place: lane.fetch_offset for place, lane in lanes.items()}
         try:
-            answers = await self._reader.fetch(
-                {at: lane.fetch_offset for at, lane in lanes.items()}, 0 if behind else LINGER_MS
-            )
+            answers = await self._reader.fetch(offsets, 0 if behind else LINGER_MS)
         except OffsetGoneError as error:
             await self._recover(lanes[error.place], await self._explain_gone(lanes[error.place]))
             return
@@ -229,41 +229,8 @@ class Worker:
     def _trackers(self) -> dict[int, TrackerLane]:
         return {lane.place[1]: lane for lane in self._lanes.values() if isinstance(lane, TrackerLane)}
 
-    def _standings(self) -> dict[int, Standing]:
-        return self._others | {number: lane.standing() for number, lane in self._trackers().items()}
-
     async def _keep_clocks(self) -> None:
-        """Swap standings with the other workers, and write an Advance to each idle partition that is due one."""
-        own = {number: lane.standing() for number, lane in self._trackers().items()}
-        news = {number: standing for number, standing in own.items() if self._posted.get(number) != standing}
-        if news or len(own) < len(self._others):
-            self._others |= await asyncio.to_thread(self._exchange, news, len(own) < len(self._others))
-        self._posted = own
-        standings = self._standings().values()
-        target_s = advance_target_s(standings)
-        self._warn_if_stalled(target_s is None and all(standing.idle for standing in standings))
-        due = {number: lane.advance_s(target_s) for number, lane in self._trackers().items()}
-        await self._sender.send(
-            Parcel.few(self._events, number, None, [encode_control(Advance(at_s))])
-            for number, at_s in due.items()
-            if at_s
-        )
-
-    def _warn_if_stalled(self, timeless: bool) -> None:
-        if not (timeless and any(lane.job.waiting for lane in self._trackers().values())):
-            self._unstalled_at = time.monotonic()
-        elif time.monotonic() - self._unstalled_at > self._pace.idle_timeout_s:
-            self._plant.notices.warn(
-                "events are waiting, but no partition has three subjects that move its clock: "
-                "if the feed is that small, start afresh with --partitions 1"
-            )
-
-    def _exchange(self, news: dict[int, Standing], read: bool) -> dict[int, Standing]:
-        clocks = self._plant.store.clocks
-        self._plant.store.require_present()
-        for number, standing in news.items():
-            clocks.post(number, standing.note())
-        return {number: Standing.of(note) for number, note in clocks.read().items()} if read else news
+        await self._sender.send(await self._timekeeper.advances(self._trackers()))
 
     async def _checkpoint_due(self) -> None:
         for lane in list(self._lanes.values()):
