@@ -39,16 +39,11 @@ def checkpoint_row(subscribers):
                 pass
         save, snapshot = measure(lambda: stage.checkpoint(1), repeats=3)
         _, saving = measure(save, repeats=3)
-        del stage, save
         _, restore = measure(lambda: restored(store))
         sizes_mb = size_mb(store.checkpoints(0).folder), size_mb(store.galleries.folder)
-        _, forget = measure_command([CELLPRINT, "forget", "d0000007", "--state", _closed(store).root])
+        store.close()
+        _, forget = measure_command([CELLPRINT, "forget", "d0000007", "--state", store.root])
     return subscribers, *sizes_mb, *(cost.wall_s * 1000 for cost in (snapshot, saving, restore, forget))
-
-
-def _closed(store):
-    store.close()
-    return store
 
 
 def growth_row(subscribers, weeks):

@@ -26,7 +26,7 @@ def command(devices: tuple[str, ...], state: Path | None, profiles: Path | None,
 
     Stop every worker first. If this is interrupted, run it again.
     """
-    from cellprint_stream.state.erasure import CHECKPOINTS, KINDS, Erasure
+    from cellprint_stream.state.erasure import CHECKPOINTS, Erasure
     from cellprint_stream.state.store import StateStore
 
     if state is None and profiles is None:
@@ -37,7 +37,12 @@ def command(devices: tuple[str, ...], state: Path | None, profiles: Path | None,
             erasure.from_store(StateStore.existing(state))
         if profiles is not None:
             erasure.from_profiles(profiles)
-    print_table([("Devices", len(erasure.devices)), *((f"Changed {kind}", erasure.changed[kind]) for kind in KINDS)])
+    print_table(
+        [
+            ("Devices erased", len(erasure.devices)),
+            *((kind.capitalize(), count) for kind, count in erasure.changed.items()),
+        ]
+    )
     notes = ["Kafka topics, event files, matches.jsonl, rejected rows and backups are not changed."]
     if not erasure.changed.keys() - {CHECKPOINTS}:
         notes.append("No profile or presence file held these ids. Ids are matched exactly: 007 is not 7.")

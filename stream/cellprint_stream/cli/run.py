@@ -123,7 +123,7 @@ def _print_accuracy(summary: "Summary") -> None:
         if any(tallied[name] for name in ("traces", *counted)):
             length_s = tallied.get("median_length_s")
             label = horizon if length_s is None else f"{horizon} (median {_roughly(length_s)})"
-            shares = (f"{tallied[name]:.1%}" if tallied["traces"] else "-" for name in ("top1", "topk", "chance"))
+            shares = (_percent(tallied[name]) for name in ("top1", "topk", "chance"))
             rows.append((label, tallied["traces"], *shares, *(tallied[name] for name in counted)))
     header = (
         "After",
@@ -136,6 +136,10 @@ def _print_accuracy(summary: "Summary") -> None:
         "Unlabelled",
     )
     print_table(rows, header, f"Traces linked to their own device ({summary.settings.model})")
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.4%}" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def _roughly(seconds: int) -> str:

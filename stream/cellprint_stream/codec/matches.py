@@ -47,8 +47,9 @@ def encode_matches(batch: MatchBatch, end: str = "") -> tuple[Texts, Texts]:
     room = (
         key_room + len(batch) * (len(middle) + len(tail)) + len(chosen) * _CANDIDATE_BYTES + id_bytes * _ESCAPED_BYTES
     )
-    keys, values = ((np.zeros(len(batch) + 1, np.int64), np.empty(size, np.uint8)) for size in (key_room, room))
-    heads = (*pseudonyms, *times, instant, *_column(_HORIZONS), batch.horizon)
+    keys = np.zeros(len(batch) + 1, np.int64), np.empty(key_room, np.uint8)
+    values = np.zeros(len(batch) + 1, np.int64), np.empty(room, np.uint8)
+    heads = (*pseudonyms, *times, instant.astype(np.int64), *_column(_HORIZONS), batch.horizon)
     _write_keys(*keys, *heads)
     _write_values(
         *values, *heads, batch.elapsed_s, batch.transitions, middle, *devices, batch.candidate, batch.score,

@@ -1,5 +1,7 @@
 """What Trackers tell the Publisher, as the records of the internal topic: a version byte, then MessagePack."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
 
@@ -35,7 +37,9 @@ def encode_report(report: Report) -> bytes:
     if isinstance(report, Progress):
         record: _Chunk | _Progress = _Progress(report)
     else:
-        arrays = {name: np.asarray(getattr(report, name), dtype).tobytes() for name, dtype in _ARRAYS.items()}
+        arrays: dict[str, Any] = {
+            name: np.asarray(getattr(report, name), dtype).tobytes() for name, dtype in _ARRAYS.items()
+        }
         record = _Chunk(**vars(report) | arrays)
     return _MAGIC + bytes([VERSION]) + msgspec.msgpack.encode(record)
 
@@ -54,4 +58,4 @@ def decode_report(value: bytes) -> Report:
             raise ValueError
     except (ValueError, msgspec.DecodeError):
         raise InputError("a record of the internal topic was not written by Cellprint") from None
-    return PresenceChunk(**msgspec.structs.asdict(record) | arrays)
+    return PresenceChunk(record.partition, record.window_start_s, record.chunk, record.chunks, **arrays)

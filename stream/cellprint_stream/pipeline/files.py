@@ -29,8 +29,8 @@ def run_files(
                 advance(len(item))
         summary.tally, summary.withheld = pipeline.tally, pipeline.publisher.withheld
         summary.judge(events.span.windows_from_ms // 1000)
-    if summary.failure is None:
-        store.finish()
+    if summary.records:
+        store.note_scored()
     return summary
 
 

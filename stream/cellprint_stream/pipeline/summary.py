@@ -84,7 +84,7 @@ class Summary:
                 f"the stored releases of {self.withheld:,} windows are damaged or missing, and their noise is never "
                 "drawn again: restore the state from a backup, or use a new --state, which spends epsilon again"
             )
-        elif self.scorable and not self.records:
+        elif self.tally.events.get("before_gallery") and not self.records:
             self.failure = f"no trace could be scored: {self._why_unscored(first_s)}"
 
     def notes(self) -> list[str]:

@@ -86,7 +86,7 @@ class TrackerStage:
     def _admitted(self, batch: EventBatch) -> EventBatch:
         if not self.store.forgotten:
             return batch
-        erased = self.store.forgotten.mask(text_keys(batch.subject))
+        erased = self.store.forgotten.mask(text_keys(batch.device))
         self.count_rejected(FORGOTTEN, int(erased.sum()))
         return batch[~erased] if erased.any() else batch
 

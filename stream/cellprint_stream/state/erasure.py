@@ -24,9 +24,8 @@ from cellprint_stream.state.store import StateStore
 from cellprint_stream.state.supplied import FILE_NAME, StoredProfiles
 from cellprint_stream.state.windows import PRESENCE_VERSION
 
-PROFILES, GALLERIES, CHECKPOINTS, PRESENCE, DAMAGED = KINDS = (
-    "profile files", "galleries", "checkpoints", "presence files", "damaged files"
-)  # fmt: skip
+PROFILES, GALLERIES = "profile files changed", "galleries deleted"
+CHECKPOINTS, PRESENCE, DAMAGED = "checkpoints rewritten", "presence files changed", "damaged files emptied"
 
 
 class Erasure:

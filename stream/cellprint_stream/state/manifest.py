@@ -35,7 +35,8 @@ class Manifest:
         if grid is not None:
             placed = dict(zip(grid["cells"].to_pylist(), grid["placed"].to_pylist(), strict=True))
             grid = Grid(grid["resolution"], tuple(grid["hexagons"].to_pylist()), placed)
-        return cls(**stored | {"settings": Settings(**stored["settings"]), "grid": grid})
+        stored.update(settings=Settings(**stored["settings"]), grid=grid)
+        return cls(**stored)
 
     def write(self, path: Path, *, once: bool) -> None:
         """Store the manifest."""
@@ -46,10 +47,18 @@ class Manifest:
             stored["grid"] = {"resolution": grid.resolution, **columns}
         write_bundle(path, "manifest", stored, once=once)
 
+    def input_changes(self, wanted: Self) -> list[str]:
+        """Describe a difference in where the events come from."""
+        if self.source == wanted.source:
+            return []
+        if self.source is None or wanted.source is None:
+            return ["input from Kafka" if self.source is None else "input from files"]
+        return ["other input"]
+
     def counting_changes(self, wanted: Self) -> list[str]:
         """Describe the differences that would change the public counts."""
         changes = [self._setting_change(wanted, name) for name in _COUNTING]
-        return [change for change in (self._source_change(wanted), self._grid_change(wanted), *changes) if change]
+        return [change for change in (self._grid_change(wanted), *changes) if change]
 
     def scoring_changes(self, wanted: Self) -> list[str]:
         """Describe the other differences that matter. A worker may leave out the `--profiles` that it began with."""
@@ -65,13 +74,6 @@ class Manifest:
 
     def _setting_change(self, wanted: Self, name: str) -> str:
         return _change(name, getattr(self.settings, name), getattr(wanted.settings, name))
-
-    def _source_change(self, wanted: Self) -> str:
-        if self.source == wanted.source:
-            return ""
-        if self.source is None or wanted.source is None:
-            return "input from Kafka" if self.source is None else "input from files"
-        return "other input"
 
     def _grid_change(self, wanted: Self) -> str:
         if self.grid == wanted.grid:

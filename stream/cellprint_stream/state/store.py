@@ -24,7 +24,7 @@ from cellprint_stream.state.supplied import StoredProfiles
 from cellprint_stream.state.windows import PresenceFiles, Releases
 
 _MANIFEST = "manifest.bundle"
-_FINISHED = "finished.bundle"
+_SCORED = "scored.bundle"
 _FORGOTTEN = "forgotten.bundle"
 _Value = TypeVar("_Value")
 
@@ -118,9 +118,9 @@ class StateStore:
         forgotten.write(self.root / _FORGOTTEN)
         self.forgotten = forgotten
 
-    def finish(self) -> None:
-        """Note that a run has succeeded. Until then, its rerun may change how traces are scored."""
-        settle(self.root / _FINISHED, True)
+    def note_scored(self) -> None:
+        """Note that a run has written matches. Until then, its rerun may change how traces are scored."""
+        settle(self.root / _SCORED, True)
 
     def require_present(self) -> None:
         """Stop a process whose store was deleted or replaced under it, before it writes to what is there now."""
@@ -183,23 +183,26 @@ def _lock(root: Path, *, shared: bool) -> IO[bytes]:
 
 
 def _agree(root: Path, wanted: Manifest) -> str:
-    """Return the store's id, or refuse settings that would change what it has put out."""
+    """Return the store's id, or refuse a change to what it has put out.
+
+    A run is held only to the settings that have had an effect, so its rerun can add a map, or score for the first time.
+    """
     path = root / _MANIFEST
     if not path.exists():
         wanted.write(path, once=True)
     stored = Manifest.read(path)
+    counted = stored.source is None or bool(listing(root / "marks" / "released") or listing(root / "presence"))
+    scored = stored.source is None or (root / _SCORED).exists()
     counting, scoring = stored.counting_changes(wanted), stored.scoring_changes(wanted)
-    if not counting + scoring:
-        return stored.id
-    unfinished_run = stored.source and wanted.source and not (root / _FINISHED).exists()
-    if unfinished_run and not (counting and (listing(root / "releases") or listing(root / "presence"))):
+    if refused := stored.input_changes(wanted) + (counting if counted else []) + (scoring if scored else []):
+        fresh = "a new --out or --state" if wanted.source else "a new --state and --prefix"
+        raise SettingsError(
+            f"the state in {root} was built with {', '.join(refused)}: go back to that, or use {fresh}"
+            + (" (publishing the same windows from fresh state spends epsilon again)" if stored.grid else "")
+        )
+    if counting or scoring:
         replace(wanted, id=stored.id).write(path, once=False)
-        return stored.id
-    fresh = "a new --out or --state" if wanted.source else "a new --state and --prefix"
-    raise SettingsError(
-        f"the state in {root} was built with {', '.join(counting + scoring)}: go back to that, or use {fresh}"
-        + (" (publishing the same windows from fresh state spends epsilon again)" if stored.grid else "")
-    )
+    return stored.id
 
 
 def _identity(root: Path) -> tuple[int, int] | None:

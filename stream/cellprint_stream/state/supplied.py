@@ -37,7 +37,7 @@ class StoredProfiles:
             stored = read_bundle(folder / FILE_NAME, "set of profiles")
         except MissingError:
             raise InputError(f"{folder} holds no {FILE_NAME}: make one with `cellprint profiles build`") from None
-        return cls(**stored | {"profiles": Profiles.restore(stored["profiles"])})
+        return cls(stored["id"], stored["from_s"], stored["until_s"], Profiles.restore(stored["profiles"]))
 
     def without(self, devices: Texts) -> Self:
         """Return the same build, less some devices."""

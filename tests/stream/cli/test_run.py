@@ -119,12 +119,16 @@ def test_run_that_scores_nothing_fails_and_its_advice_works_on_the_same_noise(ru
 def test_devices_alone_make_a_valid_run_of_counts(run, tmp_path):
     assert "--rotate" in run(without(city_events(), "pseudonym"))
     assert matches(tmp_path / "out") == [] and len(windows(tmp_path / "out")) == 12
+    run(without(city_events(), "pseudonym"), "--rotate", "1d")
+    assert matches(tmp_path / "out")
 
 
-def test_run_without_a_map_says_why_there_are_no_counts(tmp_path):
+def test_run_without_a_map_says_why_there_are_no_counts(run, tmp_path):
     printed = cellprint("run", write_events(tmp_path / "e.parquet", city_events()), "--out", tmp_path / "out", *OPTIONS)
     assert "--cells" in printed and "--cells" in read_summary(tmp_path / "out")["counts"]["why_none"]
     assert matches(tmp_path / "out") and windows(tmp_path / "out") == []
+    run(city_events())
+    assert len(windows(tmp_path / "out")) == 12
 
 
 def test_bad_rows_are_written_out_and_most_being_bad_spends_no_noise(tmp_path):
@@ -212,3 +216,7 @@ class TestWithStoredProfiles:
         assert read_summary(out)["events"]["rejected"] == {"forgotten": days[1].device.to_pylist().count(DEVICE)}
         assert (out / "hex-counts.jsonl").read_text() == counts
         assert "No profile or presence file held" in cellprint("forget", DEVICE, "--state", out / "state")
+
+    def test_they_may_be_erased_down_to_nobody(self, run, days, profiles):
+        cellprint("forget", *CITY.devices.to_pylist(), "--profiles", profiles)
+        assert "no trace could be scored" in run(days[1], "--profiles", profiles, status=2)
