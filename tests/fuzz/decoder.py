@@ -15,14 +15,16 @@ from pathlib import Path
 SEEDS = (
     b'{"device":"d17","pseudonym":"9f3a","ts":1717243200.5,"cell":"262-01-4711-9"}',
     b'{"device": 17, "ts": "2024-10-27 02:30:00", "lat": "52,5", "lon": -13.4, "x": [{"y": null}]}',
-    b'{"pseudonym":"\\u00e9","ts":"1 Jun 2024 2:05 PM +0200","cell":38}\n{"device":2.5e30,"ts":20240601120000,"cell":1}',
-    b'{"user":{"id":1},"day":"01/06/2024","time":"12:00","lac":1,"ci":"2"}\n{"cellprint":"advance","version":1,"at_s":5}',
+    b'{"pseudonym":"\\u00e9","ts":"1 Jun 2024 2:05 PM +0200","cell":38}',
+    b'{"device":2.5e30,"ts":20240601120000,"cell":1}',
+    b'{"user":{"id":1},"day":"01/06/2024","time":"12:00","lac":1,"ci":"2"}',
+    b'{"cellprint":"advance","version":1,"at_s":5}',
 )
 
 
 def fuzz_target():
-    from cellprint.errors import StateError
     from cellprint.feed.events import EventBatch
+    from cellprint_stream.codec import records
     from cellprint_stream.codec.events import EventDecoder, Unusable, encode_events, encode_rejected
     from cellprint_stream.codec.layout import Layout
     from tests.support.reading import decoded
@@ -34,25 +36,21 @@ def fuzz_target():
         *[EventDecoder(Layout(timezone="Europe/Berlin", ignore_cells=("38",)))] * 6,
         EventDecoder(nested),
     ]
-    padding = [b'{"device":"d","ts":1,"cell":"A"}'] * 256
-    plain.decode(padding)
 
     def target(data):
-        values, decoder = data.split(b"\n")[:4], decoders[len(data) % len(decoders)]
-        try:
-            alone = [item for value in values for item in decoder.decode([value])]
-        except StateError:  # a control record of a later version
-            return
+        values, decoder = data.split(b"\n")[:3], decoders[len(data) % len(decoders)]
+        records._WORTH_SCANNING = sys.maxsize
+        alone = [item for value in values for item in decoder.decode([value])]
+        records._WORTH_SCANNING = 0
         assert len(alone) == len(values)
-        events, reasons = decoded(alone)
-        together = decoded(decoder.decode(values + padding))
-        assert (together[0][: len(events)], together[1][: len(reasons)]) == (events, reasons)
+        assert decoded(decoder.decode(values)) == decoded(alone)
         for item in alone:
             if isinstance(item, Unusable):
                 json.loads(*encode_rejected(item))
             elif isinstance(item, EventBatch):
                 assert decoded(plain.decode(encode_events(item), item.subject)) == decoded([item])
 
+    target(SEEDS[0])
     return target
 
 

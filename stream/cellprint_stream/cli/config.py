@@ -16,7 +16,9 @@ from click.core import ParameterSource
 
 from cellprint.errors import SettingsError
 
-MAX_CONFIG_BYTES = 1 << 20
+MAX_CONFIG_BYTES = 64 * 1024
+MAX_DOTS_A_LINE = 1000
+"""The time that tomllib takes grows with the square of a dotted key's depth."""
 
 
 class Configurable(click.Command):
@@ -78,6 +80,8 @@ def _read(path: Path) -> dict[str, Any]:
             content = file.read(MAX_CONFIG_BYTES + 1)
         if len(content) > MAX_CONFIG_BYTES:
             raise SettingsError(f"{path} is over the limit of {MAX_CONFIG_BYTES:,} bytes for --config")
+        if any(line.count(b".") > MAX_DOTS_A_LINE for line in content.split(b"\n")):
+            raise SettingsError(f"{path} is nested too deeply: a line has over {MAX_DOTS_A_LINE:,} dots")
         return tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise SettingsError(f"--config {path} cannot be read: {error.strerror}") from None

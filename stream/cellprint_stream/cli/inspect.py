@@ -13,7 +13,7 @@ from cellprint.settings import Settings
 from cellprint.times import DAY_S, HOUR_S, MINUTE_S, format_duration, format_instant
 from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.reading import grid_options, reading_options
-from cellprint_stream.cli.terminal import print_table, progress
+from cellprint_stream.cli.terminal import print_notes, print_table, progress
 from cellprint_stream.codec.layout import Layout, format_source
 
 if TYPE_CHECKING:
@@ -40,11 +40,10 @@ def command(events: tuple[str, ...], rejected: Path | None, layout: Layout, grid
         survey = Survey.of(files, grid) if files.usable else None
     lines = [*_reading(files), *(_contents(files, survey) if survey else ())]
     print_table([(label, _printable(text)) for label, text in lines])
-    for note in (*files.notes, *(_advice(survey) if survey else ())):
-        click.echo(f"Note: {note}")
+    print_notes([*files.notes, *(_advice(survey) if survey else ())])
     files.require_usable()
     if survey and survey.devices:
-        click.echo("\n".join(["", "Next:", *_next_commands(events, survey)]))
+        click.echo("\n".join(["Next:", *_next_commands(events, survey)]))
 
 
 def _reading(files: "EventFiles") -> _Lines:

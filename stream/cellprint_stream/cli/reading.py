@@ -6,6 +6,7 @@ import click
 
 from cellprint.errors import SettingsError
 from cellprint_stream.cli.options import option_group
+from cellprint_stream.cli.terminal import print_notes
 from cellprint_stream.codec.layout import ENCODINGS, Layout, parse_columns
 
 if TYPE_CHECKING:
@@ -62,8 +63,7 @@ def _grid(cells: str | None, cell_columns: str | None, area: str | None, hex_res
 
     encoding = click.get_current_context().params.get("encoding", Layout.encoding)
     plan = Plan() if cells is None else read_plan(cells, parse_columns(cell_columns or "", "--cell-columns"), encoding)
-    for note in plan.notes:
-        click.echo(f"Note: {note}", err=True)
+    print_notes(plan.notes)
     grid = Grid.of(hex_resolution, plan.cells, None if area is None else area_hexagons(area, hex_resolution))
     if plan.cells and not any(hexagon in grid.positions for hexagon in grid.placed.values()):
         raise SettingsError(f"no cell of {cells} lies in --area, which is WEST,SOUTH,EAST,NORTH: longitude comes first")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cellprint.arrays import Int64s, Texts
-from cellprint.errors import StateError
 from cellprint.feed.events import MAX_TS_MS, Advance, Begin, Control, End, EventBatch, SetAside
 from cellprint_stream.codec.layout import FIELDS, Layout
 from cellprint_stream.codec.records import RecordReader, Values, as_binary
@@ -88,12 +87,16 @@ def _in_order(checked: Checked, values: pa.Array, keys: pa.Array) -> Iterator[Ev
     for row, key, value in zip(
         faulty.tolist(), keys.take(faulty).to_pylist(), values.take(faulty).to_pylist(), strict=True
     ):
-        if control := _decode_control(value):
-            yield from (*usable(start, row), *unusable, control)
+        control = _decode_control(value)
+        if isinstance(control, Control):
+            yield from usable(start, row)
+            yield from unusable
+            yield control
             unusable, start = [], row + 1
         else:
-            unusable.append(Unusable(REASON_OF[checked.faults[row]], key, value))
-    yield from (*usable(start, len(values)), *unusable)
+            unusable.append(Unusable(control or REASON_OF[checked.faults[row]], key, value))
+    yield from usable(start, len(values))
+    yield from unusable
 
 
 def encode_control(control: Control) -> bytes:
@@ -110,15 +113,15 @@ def encode_control(control: Control) -> bytes:
 _Instant = Annotated[int, msgspec.Meta(ge=0, le=MAX_TS_MS // 1000)]
 
 
-def _decode_control(value: bytes | None) -> Control | None:
-    if not value or b'"cellprint"' not in value[:256] or len(value) > 256:
+def _decode_control(value: bytes | None) -> Control | Literal["later_version"] | None:
+    if not value or len(value) > 256 or b'"cellprint"' not in value:
         return None
     try:
         record: dict[str, Any] = msgspec.json.decode(value, type=dict[str, str | _Instant])
-        kind, version = _CONTROLS[record.pop("cellprint")], record.pop("version")
+        name, version = record.pop("cellprint"), record.pop("version")
         if isinstance(version, int) and version > CONTROL_VERSION:
-            raise StateError(f"the input topic holds a control record of version {version}: upgrade Cellprint")
-        return msgspec.convert(record, kind)
+            return "later_version"
+        return msgspec.convert(record, _CONTROLS[name])
     except (msgspec.DecodeError, UnicodeDecodeError, KeyError):
         return None
 

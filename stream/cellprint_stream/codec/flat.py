@@ -24,7 +24,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def _inlined(function: _Function) -> _Function:
     """Compile a step that allocates nothing without reference counts, which would take two thirds of the time."""
-    return cast(_Function, numba.njit(_nrt=False, forceinline=True)(function))
+    options: dict[str, Any] = {"_nrt": False, "forceinline": True}
+    return cast(_Function, numba.njit(**options)(function))
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ REASONS = {
     "bad_position": "lat or lon is not a number of degrees in range, or both are 0",
     "ignored_cell": "a cell named by --ignore-cell",
     "wrong_key": "the record's key is not its device, or its pseudonym where it has no device: use cellprint bridge",
+    "later_version": "a control record from a later release: upgrade Cellprint",
 }
 """Why a row is set aside. A row that breaks several rules is counted under the first."""
 

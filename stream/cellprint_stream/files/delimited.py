@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cellprint.errors import InputError
+from cellprint.errors import InputError, LimitError
 from cellprint_stream.codec.layout import Sources
 from cellprint_stream.codec.rows import CODES, MAX_RECORD_BYTES
 from cellprint_stream.codec.values import as_texts, is_missing
@@ -26,6 +26,7 @@ from cellprint_stream.files.sources import Rows, as_fields
 
 SEPARATORS = (",", ";", "\t", "|")
 NULL_MARKERS = ["", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None"]
+MAX_COLUMNS = 2000
 MAX_TITLE_ROWS = 100
 _HEAD_BYTES = 1 << 17
 
@@ -51,6 +52,8 @@ def delimited_rows(database: Database, file: Path, wanted: Wanted, encoding: str
         return
     sources = wanted.require(header.names, str(file))
     width = len(header.names)
+    if width > MAX_COLUMNS:
+        raise LimitError(f"{file} has {width:,} columns, over the limit of {MAX_COLUMNS:,}")
     options = {
         "file": glob.escape(str(file.absolute())),
         "columns": {f"c{position}": "VARCHAR" for position in range(width + 1)},
@@ -129,7 +132,7 @@ def _lines(file: Path) -> int:
 def _refuse_open_quote(cursor: Database, file: Path, options: dict[str, Any]) -> None:
     """A quote that is never closed swallows the rows after it. A line break in a note is not followed by a row."""
     columns = options["columns"]
-    row = "\\n" + f"[^\\n]*[{options['separator']}]" * (len(columns) - 2)
+    row = "\\n" + f"[^\\n]*[{options['separator']}]" * min(len(columns) - 2, 20)
     swallows = " OR ".join(f"regexp_matches({column}, $row)" for column in columns)
     query = f"SELECT n FROM (SELECT row_number() OVER () AS n, * FROM {_READ}) WHERE {swallows} LIMIT 1"
     if found := cursor.execute(query, {**options, "row": row}).fetchone():

@@ -84,11 +84,11 @@ class EventFiles:
         """A digest of the events in time order. It is the same whatever format or layout they came in."""
         digest = hashlib.sha256()
         for batch in self.batches(BATCH_ROWS):
-            digest.update(batch.ts_ms.astype("<i8"))
+            digest.update(batch.ts_ms.astype("<i8").data)
             for texts in (batch.device, batch.pseudonym, batch.cell):
                 offsets, data = text_buffers(texts.fill_null(""))
-                digest.update(np.diff(offsets).astype("<u2"))
-                digest.update(data)
+                digest.update(np.diff(offsets).astype("<u2").data)
+                digest.update(data.data)
         return digest.hexdigest()
 
     def batches(self, size: int = BATCH_ROWS) -> Iterator[EventBatch]:

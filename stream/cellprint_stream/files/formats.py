@@ -59,7 +59,7 @@ def file_rows(database: Database, file: Path, wanted: Wanted, encoding: str) -> 
         else:
             yield from delimited_rows(database, file, wanted, encoding)
     except duckdb.OutOfMemoryException:
-        raise LimitError(f"{file} has a value or a row group too large to read in {MEMORY_LIMIT}") from None
+        raise LimitError(f"{file} has a row or a row group too large to read in {MEMORY_LIMIT}") from None
     except PermissionError:
         raise InputError(f"{file} cannot be read: permission denied") from None
     except (duckdb.Error, pa.ArrowException, OSError, UnicodeError):

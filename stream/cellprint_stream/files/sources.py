@@ -11,7 +11,7 @@ import pyarrow as pa
 from cellprint.arrays import Bytes, Int64s
 from cellprint.errors import InputError
 from cellprint_stream.codec.layout import Path, Sources, format_source
-from cellprint_stream.codec.rows import Fields
+from cellprint_stream.codec.rows import MAX_ID_BYTES, Fields
 from cellprint_stream.files.columns import Wanted
 from cellprint_stream.files.database import BATCH_ROWS, quoted
 
@@ -63,8 +63,13 @@ def _leaves(members: Sequence[tuple[str, Any]], above: Path = ()) -> Iterator[tu
 
 def _selected(name: str, path: Path, kind: Any) -> str:
     column = ".".join(map(quoted, path))
-    if kind.id == "blob":
-        # Some writers store text as bytes. Only an id is ever truly binary.
-        return column if name in ("device", "pseudonym") else f"coalesce(try(decode({column})), lower(hex({column})))"
-    native = kind.id in ("integer", "bigint", "float", "double", "date") or kind.id.startswith("timestamp")
-    return column if native else f"{column}::VARCHAR"
+    if kind.id in ("integer", "bigint", "float", "double", "date") or kind.id.startswith("timestamp"):
+        return column
+    # A small file can repeat a huge value without end, so each is cut, though not so far that it becomes usable.
+    cut = f"[:{4 * MAX_ID_BYTES}]"
+    if kind.id != "blob":
+        text = f"({column}::VARCHAR)"
+        return f"CASE WHEN strlen({text}) > {4 * MAX_ID_BYTES} THEN {text}{cut} ELSE {text} END"
+    if name in ("device", "pseudonym"):
+        return column + cut
+    return f"coalesce(try(decode({column}{cut})), lower(hex({column}{cut})))"  # some writers store text as bytes

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cellprint.errors import SettingsError, StateError
+from cellprint.errors import SettingsError
 from cellprint.feed.events import MAX_TS_MS, Advance, Begin, End, EventBatch, SetAside
 from cellprint_stream.codec.events import (
     MAX_QUOTED_BYTES,
@@ -55,6 +55,7 @@ BAD = {
     "off the earth": (record(cell=None, lat=91, lon=0), "bad_position"),
     "null island": (record(cell=None, lat=0, lon=0), "bad_position"),
     "ignored": (record(cell=38), "ignored_cell"),
+    "later control": (b'{"cellprint":"pause","version":2,"at_s":5}', "later_version"),
     "false control": (b'{"cellprint":"advance","version":1,"at_s":-5}', "no_id"),
 }
 
@@ -110,11 +111,6 @@ def test_control_records_keep_their_place_among_events():
     items = EventDecoder().decode([begin, GOOD, b"?", GOOD, advance, GOOD, end])
     shown = [len(item) if isinstance(item, EventBatch) else item for item in items]
     assert shown == [controls[0], 2, Unusable("malformed", None, b"?"), controls[1], 1, controls[2]]
-
-
-def test_control_record_of_a_later_version_is_refused():
-    with pytest.raises(StateError, match="upgrade"):
-        EventDecoder().decode([b'{"cellprint":"advance","version":2,"at_s":5}'])
 
 
 def test_rejected_records_quote_what_was_set_aside_within_a_bound():

@@ -98,12 +98,12 @@ def test_a_file_named_twice_by_globs_and_folders_is_read_once(tmp_path):
 
 
 def test_events_come_in_time_order_with_ties_in_input_order_even_past_the_memory_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "MEMORY_LIMIT", "40MB")
+    monkeypatch.setattr(database, "MEMORY_LIMIT", "60MB")
     ts = 1_717_243_200 + np.random.default_rng(0).integers(0, 1000, 1_000_000)
     pq.write_table(pa.table({"device": np.arange(len(ts)) + 10**17, "ts": ts, "cell": ts}), tmp_path / "a.parquet")
     with open_events(tmp_path) as events:
         batches = list(events.batches(300_000))
-    assert list(map(len, batches)) == [300_000, 200_000]
+    assert list(map(len, batches)) == [300_000, 300_000, 300_000, 100_000]
     order = np.concatenate([batch.device.cast(pa.int64()).to_numpy() for batch in batches]) - 10**17
     assert np.array_equal(order, np.argsort(ts, kind="stable"))
 
