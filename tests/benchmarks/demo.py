@@ -18,7 +18,7 @@ STAGES = {
 
 def row(name, cache):
     started_s, reached_s = time.perf_counter(), []
-    with Demo(NUMBA_CACHE_DIR=cache, TMPDIR=cache) as demo:
+    with Demo(NUMBA_CACHE_DIR=cache) as demo:
         for reached in STAGES.values():
             demo.frame_when(reached)
             reached_s.append(time.perf_counter() - started_s)

@@ -16,7 +16,7 @@ _FIRST_DAY_SLOWER = 3
 class Script:
     """`days` of one pseudonym each, at `speed` simulated seconds a second. The first day, when most fall, is slower."""
 
-    subscribers: int = 10_000
+    subscribers: int = 6000
     seed: int = 1
     days: float = 31.0
     speed: float = 3.0 * HOUR_S

@@ -10,9 +10,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from cellprint_stream.cli.main import main
 from tests.support.browser import PHONE, open_page, scrolls_sideways
 from tests.support.demo import Demo
+from tests.support.workers import PATIENCE_S
 
 CURVE = "(document.getElementById('curve').data?.[0].y ?? [])"
-COLOURS = "[...document.querySelectorAll('#map .choroplethlocation')].map((hexagon) => hexagon.style.fill).join()"
+COLOURS = "[...document.querySelectorAll('#map .choroplethlocation')].map((it) => it.getAttribute('fill')).join()"
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +23,8 @@ def ended():
         yield demo
 
 
-def test_browser_sees_the_curve_grow_and_the_map_change(tmp_path):
-    with Demo("--subscribers", 500, TMPDIR=tmp_path) as demo, open_page(demo.url) as page:
+def test_browser_sees_the_curve_grow_and_the_map_change():
+    with Demo("--subscribers", 500) as demo, open_page(demo.url) as page:
         demo.frame_when(lambda frame: frame.get("windows"))
         page.wait_for_function(f"{CURVE}.length >= 2")
         curve, colours = page.evaluate(CURVE), page.evaluate(COLOURS)
@@ -72,8 +73,9 @@ def test_stopping_is_clean_and_removes_the_state(tmp_path, number):
     with Demo("--subscribers", 50, TMPDIR=tmp_path) as demo:
         demo.frame_when(lambda frame: frame["phase"] == "playing")
         assert list(tmp_path.iterdir())
-        assert demo.end(number) == 0
-        assert len(demo.lines) == 1, demo.log
+        demo.process.send_signal(number)
+        assert demo.process.wait(PATIENCE_S) == 0
+        assert demo.process.stdout.read() == ""
     assert not list(tmp_path.iterdir())
 
 

@@ -1,5 +1,5 @@
 // Polls the demo for its present frame, and draws it.
-const POLL_MS = 250;
+const POLL_MS = 300;
 const HOUR_S = 3600;
 const DAY_S = 24 * HOUR_S;
 const [BLUE, WARM] = charts.colours;
@@ -20,6 +20,14 @@ const timeOfDay = (at_s) => utc(at_s, { hour: "2-digit", minute: "2-digit" });
 let city = null;
 let frame = null;
 let busiest = 1;
+const drawn = new Map();
+
+// Drawing a chart is costly, and most frames change only some of them.
+function drawIfChanged(element, drawChart, traces, layout) {
+  const content = JSON.stringify(traces, (key, value) => (key === "geojson" ? null : value));
+  if (drawn.get(element) !== content) drawChart(element, traces, layout);
+  drawn.set(element, content);
+}
 
 function duration(seconds) {
   if (seconds < HOUR_S) return counted(Math.round(seconds / 60), "minute");
@@ -44,6 +52,7 @@ function introduce() {
     `${whole(city.subscribers)} simulated people have just been given fresh pseudonyms. Cellprint sees only which of ` +
     `${whole(city.cells)} cells each pseudonym uses, and compares that with how everyone moved in the ` +
     `${city.history_days} days before.`;
+  if (!frame.curve?.length) return;
   $("curve-note").textContent =
     `Of the pseudonyms that have changed cell and whose owner has a profile, by the “${city.model}” model. ` +
     `A blind guess is right about once in ${whole(city.subscribers)}.`;
@@ -83,7 +92,7 @@ function drawCurve(points) {
     }),
     line("topk", `Among the top ${city.top_k}`, { line: { color: BLUE, width: 2, dash: "dot" }, marker: { size: 5 } }),
   ];
-  charts.draw($("curve"), traces, {
+  drawIfChanged($("curve"), charts.draw, traces, {
     xaxis: timeAxis({ title: { text: "Time observed", standoff: 4 } }),
     yaxis: shareAxis({ dtick: 0.25 }),
     legend: { x: 0.99, y: 0.05, xanchor: "right", yanchor: "bottom", bgcolor: "rgba(255, 255, 255, 0.85)" },
@@ -103,7 +112,7 @@ function drawMap() {
   // The scale never shrinks, so that a change of colour is a change in the crowd.
   busiest = values.reduce((most, value) => Math.max(most, value), busiest);
   const look = { zmax: busiest, colorscale: CROWD, showscale: Boolean(shown), hovertemplate: "about %{z:,.0f}<extra></extra>" };
-  charts.map($("map"), [charts.shapes(city.hexagons, values, look)], { dragmode: false });
+  drawIfChanged($("map"), charts.map, [charts.shapes(city.hexagons, values, look)], { dragmode: false });
   if (!shown) return;
   const end_s = shown.start_s + shown.length_s;
   $("window").textContent = `People per hexagon, ${utc(end_s, { weekday: "short" })} ${timeOfDay(end_s)}`;
@@ -139,7 +148,7 @@ function drawExample(example, position) {
     const line = { color: isOwner ? WARM : GREY, width: isOwner ? 2.5 : 1.2 };
     return { x: example.elapsed_s, y: probabilities, mode: "lines", line, hoverinfo: "skip" };
   });
-  charts.draw(history, lines.reverse(), {
+  drawIfChanged(history, charts.draw, lines.reverse(), {
     xaxis: timeAxis({ tickfont: { size: 11 }, tickangle: 0 }),
     yaxis: shareAxis({ tickvals: [0, 0.5, 1], tickfont: { size: 11 } }),
     showlegend: false,
