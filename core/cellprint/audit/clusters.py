@@ -20,7 +20,7 @@ def cosines(left: csr_array, right: csr_array) -> Floats:
     >>> cosines(csr_array([[3.0, 4.0]]), csr_array([[1.0, 0.0], [0.0, 0.0]])).round(2).tolist()
     [[0.6, 0.0]]
     """
-    return np.clip((_unit(left) @ _unit(right).T).toarray(), 0.0, 1.0)
+    return np.asarray((_unit(left) @ _unit(right).T).toarray().clip(0, 1))
 
 
 def _unit(rows: csr_array) -> csr_array:
@@ -87,5 +87,5 @@ def cluster(residence: csr_array) -> tuple[Int64s, Clustering] | None:
     cut = float(merges[max(len(sizes) - 2, 0) : len(sizes)].mean())
     drawn = hierarchy.dendrogram(tree, LEAVES, "lastp", no_plot=True)
     links = [(list(map(float, x)), list(map(float, y))) for x, y in zip(drawn["icoord"], drawn["dcoord"], strict=True)]
-    leaves = [1 if node < len(labels) else int(tree[node - len(labels), 3]) for node in drawn["leaves"]]
+    leaves = [1 if node < len(labels) else int(tree[node - len(labels), 3]) for node in drawn["leaves"] or []]
     return labels, Clustering(sizes, cut, merges.tolist(), links, leaves)

@@ -10,6 +10,7 @@ from cellprint.arrays import Floats
 STEPS = 200
 """A density is given at the middle of each of this many equal steps from 0 to 1."""
 _NARROWEST = 0.01
+_NEGLIGIBLE_AREA = 0.005
 
 
 def density(similarities: Floats) -> Floats:
@@ -24,7 +25,8 @@ class Densities:
     """The similarity of traces to their `own` profiles, and to `other` profiles.
 
     The curves cross at `intersection`, and `own_above` and `other_above` are their areas from there to 1. Of several
-    crossings, it is the one at which those areas differ most. `distance` is that between the two peaks.
+    crossings, it is the one at which `own_above` leads by most or, if it never leads, trails by most. `distance` is
+    that between the two peaks.
     """
 
     own: list[float]
@@ -41,7 +43,8 @@ def compare(own: Floats, other: Floats) -> Densities | None:
         return None
     curves = np.array([density(own), density(other)])
     above = np.cumsum(curves[:, ::-1], axis=1)[:, ::-1] / STEPS
-    gap = np.abs(above[0] - above[1])
+    lead = above[0] - above[1]
+    gap = lead if lead.max() > _NEGLIGIBLE_AREA else -lead
     widest = np.flatnonzero(gap >= gap.max() - 1e-9)
     crossing = int(widest[len(widest) // 2])
     own_above, other_above = np.clip(above[:, crossing], 0, 1).tolist()

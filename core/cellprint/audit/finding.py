@@ -21,7 +21,7 @@ _UNITS = ((WEEK_S, "week"), (DAY_S, "day"), (HOUR_S, "hour"), (MINUTE_S, "minute
 
 @dataclass(frozen=True)
 class Finding:
-    """`longest_rotation` is the longest whose interval, like that of each shorter one, is under `target` in every period.
+    """`longest_rotation` is the longest whose interval, and each shorter one's, is under `target` in every period.
 
     `verdict` is `rotate` if there is one, `linkable` if even the shortest rotation is surely above the target, and
     `unsure` if the data cannot tell.
@@ -115,9 +115,9 @@ def _of_variants(label: str, variants: list[Variant], what_ifs: WhatIfs, target:
     if not after or not before:
         return None
     name, found = next((pair for pair in after if pair[1].high < target), after[-1])
-    when = "over the whole period" if horizon == END else f"with a new pseudonym {_every(horizon)}"
+    when = "over the whole period" if horizon == END else f"a new pseudonym {_every(horizon)}"
     verdict = "under the target" if found.high < target else "which does not meet the target"
     return (
-        f"{label} ({name}) take linking among {what_ifs.profiles:,} profiles, {when}, from {percent(before.share)} "
-        f"to {percent(found.share)}, {verdict}."
+        f"{label} ({name}) take linking from {percent(before.share)} to {percent(found.share)}, {verdict} "
+        f"({when}, among {what_ifs.profiles:,} profiles)."
     )

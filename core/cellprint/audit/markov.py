@@ -11,7 +11,7 @@ from cellprint.arrays import Floats, Int64s, Texts
 from cellprint.audit.clusters import cosines
 from cellprint.audit.moves import positions
 from cellprint.audit.stationary import stationary
-from cellprint.models.base import Weights, entry_rows, grouping
+from cellprint.models.base import Weights, entry_rows, grouped, grouping
 from cellprint.models.sequence import transitions
 from cellprint.profiles.observations import UNKNOWN_CELL, renumber_cells, unpack
 from cellprint.profiles.profiles import Profiles
@@ -37,7 +37,7 @@ class Chains:
     def of(cls, profiles: Profiles) -> Self:
         """Solve each profile's chain."""
         keys, summing = transitions(profiles)
-        parts = [_solve(block @ summing, keys, len(profiles.cells)) for block in profiles.blocks(_BLOCK)]
+        parts = [_solve(grouped(block, summing), keys, len(profiles.cells)) for block in profiles.blocks(_BLOCK)]
         residence, flow = (csr_array(vstack(part)) for part in zip(*parts, strict=True)) if parts else (_NONE, _NONE)
         return cls(profiles.cells, keys, residence, flow)
 

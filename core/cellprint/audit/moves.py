@@ -34,12 +34,12 @@ class Moves:
             rows = np.flatnonzero(device >= 0)
             texts = (column.take(rows).dictionary_encode() for column in (batch.pseudonym, batch.cell))
             kept.append((device[rows], batch.ts_ms[rows], *texts))
-        device, ts_ms, pseudonym, cell = zip(*kept, strict=True)
+        numbers, ts_ms, pseudonym, cell = zip(*kept, strict=True)
         pseudonyms, cells = (pa.chunked_array(column).combine_chunks() for column in (pseudonym, cell))
         return cls(
             devices,
             cells.dictionary,
-            np.concatenate(device),
+            np.concatenate(numbers),
             pseudonyms.indices.fill_null(NO_PSEUDONYM).to_numpy(),
             np.concatenate(ts_ms),
             cells.indices.to_numpy(),

@@ -93,5 +93,4 @@ def _method(outcome: Outcome, markov: Outcome, before: Bools, labels: Int64s | N
 
 
 def _clustered(outcome: Outcome, labels: Int64s) -> Bools:
-    same: Bools = labels[outcome.first] == labels[outcome.owner]
-    return ~outcome.right & (outcome.first != NOBODY) & same
+    return np.asarray(~outcome.right & (outcome.first != NOBODY) & (labels[outcome.first] == labels[outcome.owner]))

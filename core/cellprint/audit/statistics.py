@@ -60,9 +60,8 @@ def wilson(share: float, cases: int) -> tuple[float, float]:
 
 
 def _bootstrap(hits: Floats, cases: Int64s) -> tuple[float, float]:
-    rng = np.random.default_rng(0)
-    draws = (rng.integers(len(cases), size=len(cases)) for _ in range(RESAMPLES))
-    low, high = np.quantile([hits[drawn].sum() / cases[drawn].sum() for drawn in draws], [0.025, 0.975])
+    drawn = np.random.default_rng(0).integers(len(cases), size=(RESAMPLES, len(cases)))
+    low, high = np.quantile(hits[drawn].sum(axis=1) / cases[drawn].sum(axis=1), [0.025, 0.975])
     return float(low), float(high)
 
 

@@ -26,8 +26,9 @@ from cellprint.profiles.builder import ProfileBuilder
 from cellprint.profiles.profiles import Profiles
 from cellprint.settings import LIVE_MODELS
 from cellprint.times import DAY_S, format_duration, format_instant
-from cellprint.tracking.tally import END, HORIZONS
+from cellprint.tracking.tally import END
 
+WHAT_IF_HORIZONS = ("1h", "1d", "1w", END)
 NEARLY = 0.9
 """A rotation is tried if the period is at least this share of it, so that February serves for 30 days."""
 
@@ -151,7 +152,7 @@ class _Study:
 
     def _within_sample(self, profiles: Profiles, before: Moves, after: Moves, period: Period) -> tuple[WhatIfs, Paper]:
         attacks = {model: Attack(model, profiles) for model in reversed(MODELS)}
-        horizons = {name: traces for name, traces in self._horizons(after, period) if name in HORIZONS}
+        horizons = {name: traces for name, traces in self._horizons(after, period) if name in WHAT_IF_HORIZONS}
         changed = what_ifs(attacks[self._settings.model], before, horizons, self._plan, self._rng)
         return changed, self._paper.study(profiles, attacks, horizons[END])
 

@@ -76,5 +76,6 @@ class Traces:
         return self[np.isin(self.window, windows[order][np.cumsum(sizes[order]) - sizes[order] < most])]
 
     def keeping(self, events: Bools) -> Self:
-        """Drop the other events, but no trace."""
-        return replace(self, of_event=np.where(events, self.of_event, NO_TRACE))
+        """Drop the other events, and the traces that are left with none."""
+        thinned = replace(self, of_event=np.where(events, self.of_event, NO_TRACE))
+        return thinned[np.bincount(thinned.of_event + 1, minlength=len(self) + 1)[1:] > 0]

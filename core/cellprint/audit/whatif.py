@@ -1,7 +1,7 @@
 """What changes if the feed is coarser or thinner, or if the attacker knows more or less.
 
-All of it is measured within the sample: its traces against its own profiles. Every variant is given the same traces,
-those that count in the unchanged feed, so one that a variant empties is a miss and not a trace less.
+All of it is measured within the sample: its traces against its own profiles. Every variant starts from the traces that
+count in the unchanged feed. One that it leaves in a single cell is still attacked, and one that it empties is gone.
 """
 
 from collections.abc import Iterator, Mapping

@@ -56,6 +56,11 @@ def grouping(columns: Int32s, width: int) -> Weights:
     return csr_array((np.ones(len(rows)), (rows, columns[rows, places])), shape=(len(columns), width))
 
 
+def grouped(counts: Counts, groups: Weights) -> Weights:
+    """Sum each row's counts as a `grouping` says."""
+    return counts.astype(np.float64) @ groups
+
+
 def entry_rows(matrix: Weights) -> Int64s:
     """Return the row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

@@ -17,7 +17,7 @@ from typing import Self
 import numpy as np
 
 from cellprint.arrays import Floats, Int64s, compiled
-from cellprint.profiles.observations import TRANSITION, VISIT, unpack
+from cellprint.profiles.observations import KINDS, unpack
 from cellprint.profiles.profiles import Profiles
 
 SCORES_READ = 5
@@ -29,9 +29,9 @@ _LARGEST_LOG = 30
 
 def gallery_constants(profiles: Profiles) -> dict[str, float]:
     """Return the number of profiles, and how many visits and transitions the mean profile has."""
-    kind = unpack(profiles.observations)[0]
-    of_kind = np.column_stack([kind == TRANSITION, kind == VISIT]).astype(np.int64)
-    totals = sum(((block @ of_kind).sum(axis=0) for block in profiles.blocks(8192)), np.zeros(2))
+    kind, totals = unpack(profiles.observations)[0].astype(np.int8), np.zeros(KINDS)
+    for block in profiles.blocks(8192):
+        totals += np.bincount(kind[block.indices], block.data, KINDS)
     transitions, visits = (totals / max(len(profiles), 1)).tolist()
     return {"profiles": len(profiles), "transitions": transitions, "visits": visits}
 
@@ -43,13 +43,13 @@ def inputs(scores: Floats, totals: Int64s, constants: Mapping[str, float]) -> Fl
     described[1:3] = np.log1p(totals.T) / 2 - 1
     described[3:6] = np.arcsinh([best, best - second, best - last]) / 2 - 1
     described[6] = 3 * (best - second) / (np.abs(best) + best - second + 1)
-    described[7:, :] = np.log1p([[constants[name]] for name in ("profiles", "visits", "transitions")]) / 2 - 3
+    described[7:] = np.log1p([[constants[name]] for name in ("profiles", "visits", "transitions")]) / 2 - 3
     return described
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """`hidden` maps the inputs to units x / sqrt(1 + x^2), and `output` maps inputs and units to the three logarithms."""
+    """`hidden` maps the inputs to units x / sqrt(1 + x^2), and `output` maps both to the three logarithms."""
 
     hidden: Floats
     output: Floats
@@ -81,7 +81,7 @@ def _share(scores: Floats, described: Floats, hidden: Floats, output: Floats, mo
             listed += odds[row, rank] * (rank < read)
         rest = math.exp(logs[1]) * odds[row, read - 1] * more
         for rank in range(read, scores.shape[1]):
-            odds[row, rank] = min(odds[row, rank], rest - later)
+            odds[row, rank] = max(0, min(odds[row, rank], rest - later))
             later += odds[row, rank]
         total = listed + rest + math.exp(logs[2])
         for rank in range(scores.shape[1]):

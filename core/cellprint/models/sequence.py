@@ -6,7 +6,7 @@ import numpy as np
 
 from cellprint.arrays import Floats, Int32s, Int64s
 from cellprint.models import fitted
-from cellprint.models.base import Fit, Weights, entry_rows, grouping
+from cellprint.models.base import Fit, Weights, entry_rows, grouped, grouping
 from cellprint.models.calibration import Calibration, gallery_constants
 from cellprint.profiles.observations import TRANSITION, pack, unpack
 from cellprint.profiles.profiles import Counts, Profiles
@@ -30,7 +30,7 @@ class Sequence:
         by_origin = grouping(origin.astype(np.int32)[:, None], len(profiles.cells))
 
         def weigh(counts: Counts) -> Weights:
-            moves = counts @ to_features
+            moves = grouped(counts, to_features)
             departures = moves @ by_origin
             departures.sort_indices()
             if moves.nnz:

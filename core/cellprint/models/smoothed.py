@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from cellprint.arrays import Floats, Int32s, Int64s, compiled
 from cellprint.models import fitted
-from cellprint.models.base import Fit, Weights, grouping
+from cellprint.models.base import Fit, Weights, grouped, grouping
 from cellprint.models.calibration import Calibration, gallery_constants
 from cellprint.profiles.observations import TRANSITION, VISIT, detail, pack, unpack
 from cellprint.profiles.profiles import Counts, Profiles
@@ -51,18 +51,17 @@ class Smoothed:
         """Find the population's shares, a block of devices at a time."""
         keys = _feature_keys(profiles.observations)
         features = np.unique(keys)
-        kind, cell, _ = unpack(features)
-        kind = kind.astype(np.int8)
+        kind, cell = unpack(features)[0].astype(np.int8), unpack(features)[1]
         to_features = grouping(positions_in(features, keys), len(features))
         usual, usual_size = np.zeros(len(features)), np.zeros(_FEATURE_KINDS)
         for block in profiles.blocks(_BLOCK):
-            summed = block @ to_features
+            summed = grouped(block, to_features)
             _add_shares(summed.indptr, summed.indices, summed.data, kind, 1 / len(profiles), usual, usual_size)
         on_leaving = kind < _DEPARTURE
         usual[on_leaving] /= usual[positions_in(features, pack(_DEPARTURE, cell[on_leaving], 0))]
 
         def weigh(counts: Counts) -> Weights:
-            summed = counts @ to_features
+            summed = grouped(counts, to_features)
             _weigh(summed.indptr, summed.indices, summed.data, kind, usual, usual_size)
             summed.eliminate_zeros()
             return summed

@@ -9,7 +9,7 @@ from cellprint.audit.settings import MODELS, AuditSettings
 from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.options import Duration, instant_s, option_group
 from cellprint_stream.cli.reading import reading_options
-from cellprint_stream.cli.terminal import print_table, progress
+from cellprint_stream.cli.terminal import print_notes, print_table, progress
 from cellprint_stream.codec.layout import Layout, parse_columns
 
 if TYPE_CHECKING:
@@ -89,8 +89,7 @@ def command(
             make_folder(out)
         report = audit_events(opened, settings, plan.cells, advance)
     report.write(out)
-    for note in (*plan.notes, *report.notes):
-        click.echo(f"Note: {note}", err=True)
+    print_notes([*plan.notes, *report.notes])
     _print(report)
     click.echo(f"Wrote {out / 'report.html'} and {out / 'summary.json'}")
 

@@ -59,9 +59,9 @@ def test_default_model_beats_the_papers(result):
     assert accuracy["smoothed"]["1h"].top1 > accuracy["sequence"]["1h"].top1 + 0.03
 
 
-def test_variants_share_their_traces_and_move_risk_the_expected_way(result):
+def test_variants_start_from_the_same_traces_and_move_risk_the_expected_way(result):
     variants = {variant.kind: variant.top1["1h"] for variant in result.splits[0].what_ifs.variants}
-    assert len({found.of for found in variants.values()}) == 1
+    assert variants["none"].of == variants["coarser"].of == variants["assignment"].of > 10 * variants["thinner"].of
     assert variants["none"].share == result.accuracy["1h"].top1
     assert max(variants["coarser"].share, variants["thinner"].share) < variants["none"].share
     assert variants["assignment"].share > variants["none"].share

@@ -6,21 +6,16 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from click.testing import CliRunner
 
 from cellprint.simulation.city import City
 from cellprint.times import DAY_S, WEEK_S
 from cellprint_stream.audit import Layout, audit
-from cellprint_stream.cli.main import main
 from tests.support.audit import SPLIT_S, table_of, walks
 from tests.support.browser import PHONE, open_page, scrolls_sideways
+from tests.support.stores import cellprint
 
 HABITS = {"a": "AB" * 20, "b": "CD" * 20, "c": "AD" * 20}
 SMALL = table_of(walks(HABITS), walks(HABITS, SPLIT_S))
-
-
-def cellprint(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +24,7 @@ def folder(tmp_path_factory):
     events = City(30, seed=2).events(21, epoch_s=WEEK_S, rotate_s=DAY_S)
     pq.write_table(table_of(*events), folder / "events.parquet")
     done = cellprint("audit", folder / "events.parquet", "--split=2024-07-08", "--split=2024-07-15", "--out", folder)
-    assert done.exit_code == 0, done.output
-    (folder / "terminal.txt").write_text(done.output)
+    (folder / "terminal.txt").write_text(done)
     return folder
 
 
@@ -44,7 +38,7 @@ def test_no_output_holds_an_id(folder):
 
 def test_accuracy_is_that_of_the_live_pipeline(folder):
     events, out = folder / "events.parquet", folder / "run"
-    assert cellprint("run", events, "--epoch=7d", "--rotate=1d", "--out", out).exit_code == 0
+    cellprint("run", events, "--epoch=7d", "--rotate=1d", "--out", out)
     live = json.loads((out / "summary.json").read_text())["accuracy"]["end"]
     days = [
         split["accuracy"]["smoothed"]["1d"] for split in json.loads((folder / "summary.json").read_text())["splits"]
@@ -78,7 +72,7 @@ def test_page_of_three_devices_fits_a_phone(tmp_path, model):
 def test_tables_and_files_give_the_same_summary(tmp_path):
     pq.write_table(SMALL, tmp_path / "events.parquet")
     expected = audit(SMALL, "2024-07-08").summary
-    for events in (SMALL.to_pandas(), pl.from_arrow(SMALL), tmp_path / "events.parquet", SMALL[::-1]):
+    for events in (SMALL.to_pandas(), pl.from_arrow(SMALL), tmp_path / "events.parquet", SMALL.sort_by("device")):
         assert audit(events, date(2024, 7, 8)).summary == expected
 
 
@@ -102,7 +96,7 @@ def test_bad_rows_and_wrong_clocks_are_counted_and_change_nothing():
 
 
 def test_split_outside_the_data_is_one_line_and_no_report(folder, tmp_path):
-    done = cellprint("audit", folder / "events.parquet", "--split=2023-01-01", "--out", tmp_path)
-    assert (done.exit_code, len(done.output.splitlines())) == (2, 1)
-    assert "run from 2024-07-01" in done.output
+    done = cellprint("audit", folder / "events.parquet", "--split=2023-01-01", "--out", tmp_path, status=2)
+    assert len(done.splitlines()) == 1
+    assert "run from 2024-07-01" in done
     assert not list(tmp_path.iterdir())

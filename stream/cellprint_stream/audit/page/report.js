@@ -35,13 +35,13 @@ const drawings = {
     const found = Object.entries(summary.accuracy).filter(([, linking]) => linking.traces);
     const rates = found.map(([, { top1, top1_interval: [low, high] }]) => ({ share: top1, low, high }));
     const color = rates.map(({ low, high }) => (high < target ? "#7cc4a2" : low < target ? "#c4cbd5" : "#eb9f7c"));
-    const labels = found.map(([horizon]) => names[horizon].replace("the feed's own ", "own<br>").replace("whole ", "whole<br>"));
+    const labels = found.map(([horizon]) => names[horizon].replace("the feed's own pseudonyms", "as now").replace(" ", "<br>"));
     const note = { text: "target", xref: "paper", x: 1, xanchor: "left", y: target, showarrow: false };
     const values = rates.map(({ share, high }, x) => (
       { text: `${Math.round(100 * share)}%`, x, y: high, yanchor: "bottom", showarrow: false }
     ));
     return [[withIntervals(labels, rates, { type: "bar", marker: { color } })], {
-      xaxis: titled("How long a pseudonym lasts", { type: "category" }),
+      xaxis: titled("How long a pseudonym lasts", { type: "category", tickfont: { size: 11 } }),
       yaxis: { ...shareAxis(""), range: [0, 1.1] },
       shapes: [level(target, green)],
       annotations: [{ ...note, font: { color: green } }, ...values],
