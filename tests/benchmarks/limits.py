@@ -48,11 +48,12 @@ def cases(folder):
     yield "5,000 ids of 1 MB", "long_id", ["inspect", table("b.parquet", repeated, ["A"] * 5000)]
     two_months = 1_717_200_000 + many // 1000 + (many >= 1000) * 31 * 86_400
     run = ["run", "--out", folder / "out", "--state"]
-    yield "ten times --max-cells", "--max-cells", [
+    yield "10 times --max-cells", "--max-cells", [
         *run, folder / "1", table("c.parquet", many % 100, many), "--max-cells", 100_000,
     ]  # fmt: skip
-    yield "ten times --max-traces", "--max-traces", [
-        *run, folder / "2", table("d.parquet", many // 2, many % 2, two_months), "--max-traces", 50_000, "--rotate", "1d",
+    yield "10 times --max-traces", "--max-traces", [
+        *run, folder / "2", table("d.parquet", many // 2, many % 2, two_months),
+        "--max-traces", 50_000, "--rotate", "1d",
     ]  # fmt: skip
     yield (
         "area of 10^14 hexagons",

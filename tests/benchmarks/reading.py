@@ -35,12 +35,14 @@ import sys, time, duckdb, pyarrow as pa
 from cellprint_stream.codec.events import EventDecoder
 from cellprint_stream.files.events import open_events
 EventDecoder().decode([b"{}"] * 1000)
+bare = duckdb.connect()
+bare.execute("SET enable_progress_bar = false")
 started_s = time.process_time()
 if sys.argv[1] == "cellprint":
     with open_events(sys.argv[2]) as events:
         events.span, events.fingerprint, sum(map(len, events.batches()))
 else:
-    sum(map(len, duckdb.sql(f"FROM '{sys.argv[2]}'").to_arrow_reader(65536)))
+    sum(map(len, bare.sql(f"FROM '{sys.argv[2]}'").to_arrow_reader(65536)))
 print(time.process_time() - started_s)
 """
 
@@ -53,7 +55,7 @@ def file_rows(subscribers, folder):
     for batch in City(subscribers).events(14):
         columns = {"device": batch.device, "pseudonym": batch.pseudonym, "ts": batch.ts_ms // 1000, "cell": batch.cell}
         database.from_arrow(pa.table(columns)).insert_into("events")
-    (count,) = database.sql("SELECT count(*) FROM events").fetchone()
+    ((count,),) = database.sql("SELECT count(*) FROM events").fetchall()
     for label, (name, query) in FILES.items():
         path = folder / name
         database.execute(f"COPY ({query}) TO '{path}'")

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cellprint.arrays import Bools, Floats, Texts
+from cellprint.arrays import Bools, Floats, Int64s, Texts
 from cellprint.errors import SettingsError
 from cellprint.feed.events import MAX_TS_MS
 from cellprint.times import DAY_S, parse_zone
@@ -45,11 +45,12 @@ _SPELLED = re.compile(
 
 @dataclass(frozen=True)
 class Times:
-    """Epoch milliseconds, which of them were `local` clock times, and which of those daylight saving repeats."""
+    """Epoch milliseconds, which of them were `local` clock times, and when daylight saving repeats those."""
 
     ms: Floats
     local: Bools
-    repeated: Bools
+    repeat_ms: Int64s
+    """How much later the clocks show this time again, or 0."""
 
 
 def read_times(column: pa.Array, layout: Layout, day_first: bool | None = None) -> Times:
@@ -66,11 +67,11 @@ def read_times(column: pa.Array, layout: Layout, day_first: bool | None = None) 
         ms, local = _from_texts(as_texts(column), day_first)
     else:
         ms, local = _from_numbers(as_numbers(column), layout.time_format)
-    repeated = np.zeros(len(ms), np.bool_)
+    repeat_ms = np.zeros(len(ms), np.int64)
     if layout.timezone != "UTC":
         rows = np.flatnonzero(local & (ms > -_DAY_MS) & (ms < MAX_TS_MS + _DAY_MS))
-        ms[rows], repeated[rows] = _to_utc(ms[rows], layout.timezone)
-    return Times(np.where((ms >= 0) & (ms < MAX_TS_MS), ms, np.nan), local, repeated)
+        ms[rows], repeat_ms[rows] = _to_utc(ms[rows], layout.timezone)
+    return Times(np.where((ms >= 0) & (ms < MAX_TS_MS), ms, np.nan), local, repeat_ms)
 
 
 def _from_timestamps(column: pa.Array) -> tuple[Floats, Bools]:
@@ -200,11 +201,11 @@ def _from_pattern(texts: Texts, pattern: str) -> tuple[Floats, Bools]:
     return _from_timestamps(read[0].combine_chunks())
 
 
-def _to_utc(local_ms: Floats, timezone: str) -> tuple[Floats, Bools]:
+def _to_utc(local_ms: Floats, timezone: str) -> tuple[Floats, Floats]:
     quarters = pa.array((local_ms // _QUARTER_HOUR_MS).astype(np.int64)).dictionary_encode()
     offsets = np.array([_offsets_ms(timezone, quarter) for quarter in quarters.dictionary.to_pylist()]).reshape(-1, 2)
     first, second = offsets[quarters.indices.to_numpy()].T
-    return local_ms - first, first > second
+    return local_ms - first, np.maximum(first - second, 0)
 
 
 @lru_cache(maxsize=1 << 16)

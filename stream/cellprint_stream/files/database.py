@@ -31,7 +31,7 @@ def open_database() -> Iterator[Database]:
         }
         with duckdb.connect(config=config) as database:
             database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
-            database.execute("SET python_enable_replacements = false; SET enable_external_file_cache = false")
+            database.execute("SET enable_external_file_cache = false")
             yield database
 
 

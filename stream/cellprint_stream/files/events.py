@@ -20,6 +20,7 @@ from cellprint_stream.codec.values import text_buffers
 from cellprint_stream.files.columns import Wanted
 from cellprint_stream.files.database import BATCH_ROWS, Database, Spool, no_room, open_database
 from cellprint_stream.files.dates import DateDoubts
+from cellprint_stream.files.daylight import RepeatedHours
 from cellprint_stream.files.disorder import Disorder
 from cellprint_stream.files.formats import file_rows, find_files
 from cellprint_stream.files.rejected import RejectedRows
@@ -49,7 +50,7 @@ class EventFiles:
         self._spool = Spool(_SCHEMA)
         self._rejected = RejectedRows()
         self._doubts = DateDoubts()
-        self._repeated_times = 0
+        self._repeats = RepeatedHours()
 
     @property
     def rejected(self) -> dict[str, int]:
@@ -65,9 +66,9 @@ class EventFiles:
     def notes(self) -> list[str]:
         """What the user should know about how the input was read. No note holds an id."""
         notes = [f"{count:,} rows set aside as {reason}: {REASONS[reason]}" for reason, count in self.rejected.items()]
-        if self._repeated_times:
+        if self._repeats.unsettled:
             notes.append(
-                f"{self._repeated_times:,} times fall in an hour that daylight saving repeats in "
+                f"{self._repeats.unsettled:,} times fall in an hour that daylight saving repeats in "
                 f"{self.layout.timezone}, and were read as the first of the two"
             )
         return notes
@@ -155,18 +156,27 @@ class EventFiles:
             positions = self.usable + np.arange(len(events))
             self._spool.append(pa.record_batch([*vars(events).values(), positions], schema=_SCHEMA))
             self.disorder.update(events.ts_ms)
+            self._repeats.update(self.usable, events.ts_ms, checked.times.repeat_ms[checked.faults == USABLE])
         self.read += len(checked.faults)
         self.sources[rows.origin] = rows.sources
         self.zoneless += int(np.count_nonzero(checked.times.local & (checked.faults == USABLE)))
-        self._repeated_times += int(np.count_nonzero(checked.times.repeated & (checked.faults == USABLE)))
         self._rejected.add(rows, checked.faults)
         if self.layout.time_format is None:
             self._doubts.update(rows, checked)
 
     def _sort(self) -> None:
+        positions, later_ms = self._repeats.settle()
+        if not self.disorder.behind:
+            return
+        moved = (
+            "SELECT events.* REPLACE (ts_ms + coalesce(later_ms, 0) AS ts_ms) "
+            "FROM events LEFT JOIN moved USING (position)"
+        )
         ordered = Spool(_SCHEMA)
         with self._events() as cursor:
-            for batch in cursor.sql("FROM events ORDER BY ts_ms, position").to_arrow_reader(BATCH_ROWS):
+            cursor.register("moved", pa.table({"position": positions, "later_ms": later_ms}))
+            query = f"FROM ({moved if len(positions) else 'FROM events'}) ORDER BY ts_ms, position"
+            for batch in cursor.sql(query).to_arrow_reader(BATCH_ROWS):
                 ordered.append(batch)
         self._spool.close()
         self._spool = ordered
@@ -187,8 +197,7 @@ def load_events(
             events._load(read(database, wanted))
         if checked:
             events.require_usable()
-        if events.disorder.behind:
-            events._sort()
+        events._sort()
         yield events
 
 

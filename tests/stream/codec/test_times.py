@@ -53,7 +53,7 @@ def test_one_column_may_mix_spellings():
 def test_repeated_hour_is_read_as_its_first_pass_and_skipped_hour_as_if_clocks_were_unmoved():
     read = read_times(pa.array(["2024-10-27 02:30", "2024-03-31 02:30"]), Layout(timezone="Europe/Berlin"))
     assert read.ms.tolist() == times("2024-10-27T00:30Z", "2024-03-31T01:30Z")
-    assert read.repeated.tolist() == [True, False]
+    assert read.repeat_ms.tolist() == [3_600_000, 0]
 
 
 @pytest.mark.parametrize(

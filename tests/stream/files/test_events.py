@@ -4,6 +4,7 @@ import stat
 import tempfile
 from datetime import datetime
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import h3
 import numpy as np
@@ -153,7 +154,17 @@ def test_one_telling_date_settles_the_order_of_day_and_month(tmp_path, dates, da
     assert [event[2] for event in events] == [NOON_MS, NOON_MS + (day - 1) * 86_400_000]
 
 
-def test_times_in_a_repeated_hour_are_noted(tmp_path):
+@pytest.mark.parametrize("by_device", [False, True])
+@pytest.mark.parametrize("start_s", [1_711_839_600, 1_729_980_000], ids=["spring", "autumn"])
+def test_clock_times_in_order_give_the_true_times_on_both_daylight_saving_days(tmp_path, start_s, by_device):
+    events = [(device, None, (start_s + step * 600) * 1000, f"c{step}") for step in range(36) for device in "ab"]
+    rows = sorted(events, key=lambda event: event[0]) if by_device else events
+    zone = ZoneInfo("Europe/Berlin")
+    lines = (f"{device},{datetime.fromtimestamp(ms / 1000, zone):%F %T},{cell}\n" for device, _, ms, cell in rows)
+    assert read(saved(tmp_path / "a.csv", HEADER + "".join(lines)), timezone=zone.key) == (events, {})
+
+
+def test_times_in_a_repeated_hour_that_order_cannot_settle_are_noted(tmp_path):
     path = saved(tmp_path / "a.csv", HEADER + "a,2024-10-27 02:30,A\na,2024-10-27 03:30,A\n")
     with open_events(path, Layout(timezone="Europe/Berlin")) as events:
         assert "1 times fall in an hour that daylight saving repeats" in events.notes[0]
