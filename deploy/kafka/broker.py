@@ -8,14 +8,13 @@ import socket
 import subprocess
 import sys
 import time
-import uuid
-from base64 import urlsafe_b64encode
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 JARS = HERE / "target" / "dependency"
 FETCHED = HERE / "target" / "fetched-pom.xml"
+CLUSTER_ID = "cellprint-local-kafkaA"
 JAVA = (
     "java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", str(JARS / "*"),
@@ -77,7 +76,7 @@ class LocalBroker:
         self.address = f"127.0.0.1:{self.port}"
         self.process: subprocess.Popen[bytes] | None = None
         self._format_args = format_args
-        self._properties = self._defaults({"PLAINTEXT": self.port, **(listeners or {})}) | dict(properties or {})
+        self.properties = self._defaults({"PLAINTEXT": self.port, **(listeners or {})}) | dict(properties or {})
 
     def _defaults(self, ports: Mapping[str, int]) -> dict[str, object]:
         controller = f"127.0.0.1:{free_port()}"
@@ -106,10 +105,9 @@ class LocalBroker:
         fetch_jars()
         self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         settings = self.data / "server.properties"
-        settings.write_text("".join(f"{name}={value}\n" for name, value in self._properties.items()))
+        settings.write_text("".join(f"{name}={value}\n" for name, value in self.properties.items()))
         if not (self.data / "log" / "meta.properties").exists():
-            cluster = urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-            tool = [*JAVA, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", str(settings)]
+            tool = [*JAVA, "kafka.tools.StorageTool", "format", f"--cluster-id={CLUSTER_ID}", "-c", str(settings)]
             subprocess.run([*tool, *self._format_args], check=True, stdout=subprocess.DEVNULL)
         return [*JAVA, "kafka.Kafka", str(settings)]
 

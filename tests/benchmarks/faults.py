@@ -13,6 +13,7 @@ from tests.benchmarks.measure import print_table
 from tests.support.faults import FAULTS, Site
 from tests.support.kafka import running_broker
 
+OUTAGE_S = 60
 WEIGHTS = {"kill": 7, "terminate": 3, "freeze": 3, "join": 3, "restart_broker": 2, "fill_disk": 2}
 
 
@@ -50,10 +51,16 @@ def time_recovery(broker, folder, rounds):
             started = time.monotonic()
             site.terminate(signal.SIGINT)
             stopped_s.append(time.monotonic() - started)
+        site.settle()
+        before = {worker: len(worker.lines) for worker in site.workers}
+        site.restart_broker(OUTAGE_S)
+        site.catch_up()
+        logs = [worker.lines[count:] for worker, count in before.items()]
         site.finish()
     times = {"new output after kill -9": resumed_s, "exit after Ctrl-C": stopped_s}
     rows = [(name, f"{statistics.median(took):.1f}", f"{max(took):.1f}") for name, took in times.items()]
     print_table(f"Three workers, 1,000 subscribers, {rounds} rounds", ["seconds until", "median", "longest"], rows)
+    print(f"The longest log of a {OUTAGE_S} s broker outage:\n{''.join(max(logs, key=len))}")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from cellprint_stream.kafka.connection import COUNTS, MATCHES, REJECTED, Connect
 from cellprint_stream.kafka.feeder import feed_topic
 from cellprint_stream.kafka.topics import TopicPlan, ensure_topics
 from cellprint_stream.state.store import StateStore
+from tests.support.stores import write_events
 from tests.support.workers import (
     Worker,
     by_key,
@@ -27,7 +28,6 @@ from tests.support.workers import (
     published_until_s,
     records,
     until,
-    write_events,
     write_plan,
 )
 
@@ -151,9 +151,9 @@ class Site(ExitStack):
         self._start()
         self.settle()
 
-    def restart_broker(self):
+    def restart_broker(self, outage_s=None):
         self.broker.stop(gently=self.random.random() < 0.5)
-        time.sleep(self.random.uniform(0, 3))
+        time.sleep(outage_s or self.random.uniform(0, 3))
         self.broker.start()
 
     def fill_disk(self):

@@ -14,7 +14,6 @@ import urllib.request
 from collections import defaultdict
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from click.testing import CliRunner
 
 from cellprint.times import parse_instant
@@ -190,10 +189,4 @@ def published_until_s(connection):
 def write_plan(path, plan):
     with path.open("w", newline="") as file:
         csv.writer(file).writerows([("cell", "lat", "lon"), *((cell, *place) for cell, place in plan.items())])
-    return path
-
-
-def write_events(path, events):
-    columns = {"device": events.device, "pseudonym": events.pseudonym, "ts": events.ts_ms // 1000, "cell": events.cell}
-    pq.write_table(pa.table(columns), path)
     return path

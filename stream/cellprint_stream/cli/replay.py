@@ -9,7 +9,7 @@ import click
 from cellprint_stream.cli.broker import broker_options, speed_option, writing_options
 from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.reading import reading_options
-from cellprint_stream.cli.terminal import print_table, progress
+from cellprint_stream.cli.terminal import print_notes, print_table, progress
 from cellprint_stream.codec.layout import Layout
 from cellprint_stream.kafka.connection import EVENTS, Connection
 
@@ -42,11 +42,12 @@ def command(
     from cellprint_stream.files.events import open_events
     from cellprint_stream.kafka.feeder import feed_topic
     from cellprint_stream.kafka.logs import log_to_stderr
+    from cellprint_stream.kafka.probe import probe
 
     log_to_stderr()
+    probe(connection)  # Reading the files may take minutes.
     with open_events(events, layout) as files:
-        for note in files.notes:
-            click.echo(f"Note: {note}", err=True)
+        print_notes(files.notes)
         if rejected:
             files.write_rejected(rejected)
         with progress("Sending", files.usable) as advance:

@@ -10,6 +10,7 @@ from aiokafka.conn import create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
 from cellprint_stream.kafka.connection import RETRY_S, BrokerError, Connection
+from cellprint_stream.kafka.logs import quieten_clients
 
 _ATTEMPT_MS = 5000
 
@@ -18,8 +19,13 @@ class _UnreachableError(Exception):
     """Nothing answered, which may change while a broker starts."""
 
 
-async def probe(connection: Connection) -> None:
+def probe(connection: Connection) -> None:
     """Log in to the cluster, or raise a BrokerError that names the cause. Silence is retried until the timeout."""
+    quieten_clients()
+    asyncio.run(_probe(connection))
+
+
+async def _probe(connection: Connection) -> None:
     deadline = time.monotonic() + connection.connect_timeout_s
     while True:
         try:

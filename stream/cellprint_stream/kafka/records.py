@@ -18,6 +18,7 @@ from aiokafka import codec
 from crc32c import crc32c
 
 from cellprint.arrays import Bools, Bytes, Int32s, Int64s, compiled
+from cellprint_stream.codec.values import text_buffers
 from cellprint_stream.kafka.connection import COMPRESSIONS, BrokerError
 
 MAX_BATCH_BYTES = 900_000
@@ -113,10 +114,10 @@ def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]], enough_
 
 
 def flat(column: pa.Array) -> tuple[Int32s, Bytes]:
-    """Return where each row of a text or binary column starts and the last ends, and the bytes, without copying."""
-    column = column if column.type in (pa.string(), pa.binary()) else column.cast(pa.binary())
-    _, starts, data = column.buffers()
-    return np.frombuffer(starts, np.int32, len(column) + 1, 4 * column.offset), np.frombuffer(data or b"", np.uint8)
+    """Return `text_buffers` of any text or binary column, always read-only so that loops are compiled once."""
+    starts, data = text_buffers(column if column.type in (pa.string(), pa.binary()) else column.cast(pa.binary()))
+    data.flags.writeable = False
+    return starts, data
 
 
 def _valid(column: pa.Array) -> Bools:

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from pyarrow import csv, json
 
 from cellprint.errors import InputError
+from cellprint_stream.codec.values import text_buffers
 from cellprint_stream.kafka.connection import COUNTS, MATCHES, PATIENCE_S, REJECTED, Connection
 from cellprint_stream.kafka.reader import Bounds, Reader
-from cellprint_stream.kafka.records import flat
 from cellprint_stream.kafka.repeats import Repeats
 from cellprint_stream.kafka.topics import Topic
 
@@ -74,8 +74,7 @@ def csv_writer(out: BinaryIO, base: str) -> Writer:
 
 
 def _lines(values: pa.BinaryArray) -> memoryview:
-    starts, data = flat(pc.binary_join_element_wise(values, b"", b"\n"))
-    return data[starts[0] : starts[-1]].data
+    return text_buffers(pc.binary_join_element_wise(values, b"", b"\n"))[1].data
 
 
 def _parse(values: pa.BinaryArray, schema: pa.Schema) -> pa.Table:

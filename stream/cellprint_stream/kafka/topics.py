@@ -1,6 +1,5 @@
 """Looks topics up, and creates ours with their retention. A topic that exists is left as it is."""
 
-import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -24,7 +23,6 @@ from cellprint_stream.kafka.connection import (
     BrokerError,
     Connection,
 )
-from cellprint_stream.kafka.logs import quieten_clients
 from cellprint_stream.kafka.probe import probe
 
 PIPELINE = (EVENTS, MATCHES, COUNTS, REJECTED, INTERNAL)
@@ -96,8 +94,7 @@ def _partitions(plan: TopicPlan, events: Topic | None) -> int:
 
 @contextmanager
 def _admin(connection: Connection) -> Iterator[KafkaAdminClient]:
-    quieten_clients()
-    asyncio.run(probe(connection))
+    probe(connection)
     try:
         with closing(KafkaAdminClient(**connection.client_options)) as admin:
             yield admin
