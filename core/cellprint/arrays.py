@@ -30,6 +30,17 @@ def compiled(function: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def compiled_in_place(function: _Function) -> _Function:
+    """Compile a function that allocates nothing, and so needs no count of references to the arrays that it passes on."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
+def distinct(values: Int64s) -> Int64s:
+    """Return the sorted distinct values. On large arrays this is many times faster than the hashing of `np.unique`."""
+    ordered = np.sort(values, axis=None)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])] if len(ordered) else ordered
+
+
 def grown(array: NDArray[Any], rows: int, fill: int = 0) -> NDArray[Any]:
     """Return `array` if it has `rows` rows, or else a longer copy with room to spare, padded with `fill`."""
     if rows <= len(array):

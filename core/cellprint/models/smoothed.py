@@ -1,13 +1,13 @@
 """The default model: a tempered natural-log likelihood ratio of a profile against the population.
 
-| feature     | counted for a trace              | weight                                        |
-|-------------|----------------------------------|-----------------------------------------------|
-| move        | each transition i to j           | 0.8 log(1 + n_ij / (9 q_ij))                  |
-| dwell       | each transition out of i, by class | 1.5 log(1 + n_id / (8 q_id))                |
-| departure   | each transition out of i         | -0.8 log(1 + n_i / 9) - 1.5 log(1 + n_i / 8)  |
-| place       | the first visit to a cell        | 0.85 log(1 + 2.5 z^0.25 r / r0)               |
-| part of day | each visit, by cell and 4 hours  | 0.45 log(1 + 1.25 z^-0.75 r / r0)             |
-| hour        | each visit, by cell and hour of the week | 0.2 log(1 + 1.25 z^-0.75 r / r0)      |
+| feature     | a trace counts                               | weight                                       |
+|-------------|----------------------------------------------|----------------------------------------------|
+| move        | each transition from i to j                  | 0.8 log(1 + n_ij / (9 q_ij))                 |
+| dwell       | each transition out of i, by dwell class d   | 1.5 log(1 + n_id / (8 q_id))                 |
+| departure   | each transition out of i                     | -0.8 log(1 + n_i / 9) - 1.5 log(1 + n_i / 8) |
+| place       | its first visit to a cell                    | 0.85 log(1 + 2.5 z^0.25 r / r0)              |
+| part of day | each visit, by cell and four hours of day    | 0.45 log(1 + 1.25 z^-0.75 r / r0)            |
+| hour        | each visit, by cell and hour of the week     | 0.2 log(1 + 1.25 z^-0.75 r / r0)             |
 
 n are the profile's counts, and q the population's probability of that move or dwell on leaving i. r is the feature's
 share of the profile's visits of that kind, each count raised to the power 1.5 so that habits outweigh passing
@@ -119,7 +119,7 @@ def _add_shares(
 def _weigh(
     offsets: Int32s, features: Int32s, counts: Floats, kind: NDArray[np.int8], usual: Floats, size: Floats
 ) -> None:
-    """Turn counts into weights, in place."""
+    """Turn counts into weights, in place. `odds` is what multiplies a mass over its usual share, by kind."""
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
         odds = _sizes(features[start:stop], counts[start:stop], kind)

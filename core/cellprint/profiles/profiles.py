@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from cellprint.arrays import Int32s, Int64s, Snapshot, Texts, compiled
+from cellprint.arrays import Int32s, Int64s, Snapshot, Texts, compiled, distinct
 from cellprint.profiles.observations import TRANSITION, renumber_cells, unpack
 from cellprint.tables.hashing import text_keys
+from cellprint.tables.numbering import positions_in
 
 Counts: TypeAlias = "csr_array[np.int32, tuple[int, int]]"
 
@@ -93,8 +94,8 @@ def _merge_texts(parts: Sequence[Texts]) -> tuple[Texts, list[Int64s]]:
     """Return the sorted distinct texts, and where each part's texts are among them."""
     joined = pa.concat_arrays(parts)
     ranks = pc.rank(joined, tiebreaker="dense").to_numpy().astype(np.int64) - 1
-    distinct = joined.take(np.unique(ranks, return_index=True)[1])
-    return distinct, np.split(ranks, np.cumsum([len(part) for part in parts[:-1]], dtype=np.int64))
+    merged = joined.take(np.unique(ranks, return_index=True)[1])
+    return merged, np.split(ranks, np.cumsum([len(part) for part in parts[:-1]], dtype=np.int64))
 
 
 def _merge_observations(shards: Sequence[Profiles]) -> tuple[Texts, Int64s, list[Int32s]]:
@@ -105,15 +106,15 @@ def _merge_observations(shards: Sequence[Profiles]) -> tuple[Texts, Int64s, list
         in_use[shard.counts.indices] = True
         kind, cell, second = unpack(shard.observations[in_use])
         used.append(in_use)
-        used_cells.append(np.union1d(cell, second[kind == TRANSITION]))
+        used_cells.append(distinct(np.concatenate([cell, second[kind == TRANSITION]])))
     cells, ranks = _merge_texts([shard.cells.take(old) for shard, old in zip(shards, used_cells, strict=True)])
     keys = []
     for shard, old, new in zip(shards, used_cells, ranks, strict=True):
         new_number = np.zeros(len(shard.cells), np.int64)
         new_number[old] = new
         keys.append(renumber_cells(shard.observations, new_number))
-    observations = np.unique(np.concatenate([part[in_use] for part, in_use in zip(keys, used, strict=True)]))
-    return cells, observations, [np.searchsorted(observations, part).astype(np.int32) for part in keys]
+    observations = distinct(np.concatenate([part[in_use] for part, in_use in zip(keys, used, strict=True)]))
+    return cells, observations, [positions_in(observations, part) for part in keys]
 
 
 @compiled

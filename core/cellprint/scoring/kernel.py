@@ -13,13 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cellprint.arrays import Int32s, Int64s, compiled
+from cellprint.arrays import Int32s, Int64s, compiled_in_place
 from cellprint.scoring.index import BLOCK, Index
+from cellprint.scoring.prefetch import prefetch
 from cellprint.tables.bags import COUNT, ITEM, START, USED
 
 UNRANKED = -1
 _LOWEST = -(2**62)
-_CHUNK = 64
+CHUNK = 64
+_AHEAD = 3
+_SPARSE = 8
+"""Walking postings again is cheaper than sweeping a block when it has this many profiles for each posting."""
 
 
 class Evidence(NamedTuple):
@@ -34,7 +38,7 @@ class Evidence(NamedTuple):
 
 
 class Rankings(NamedTuple):
-    """Each trace's kept profiles, best first, and in the last column its bound; `UNRANKED` before a first scan."""
+    """A row for each trace: its top-k in order, the other profiles that it keeps, and last its bound."""
 
     profile: Int32s
     score: Int64s
@@ -47,9 +51,10 @@ class Scratch(NamedTuple):
     count: Int32s
     narrow: Int32s
     wide: Int64s
+    peaks: Int64s
 
 
-@compiled
+@compiled_in_place
 def rank(
     asks: Int64s, evidence: Evidence, index: Index, profiles: int, rankings: Rankings, scratch: Scratch, top: Rankings
 ) -> int:
@@ -68,14 +73,15 @@ def rank(
             unranked = evidence.unranked_pool[bag[START] : bag[START] + bag[USED] * opening]
             features = _gather(unranked, evidence.new[first if opening else done : until], features_of, scratch)
             if features:
-                _pass(index, profiles, features, scratch, profile, score, False)
+                _pass(index, profiles, features, scratch, profile, score, np.bool_(False))
+                _promote(profile, score, k)
         done = until
         if profile[0] == UNRANKED or not _settled(profile, score, k):
             bag = evidence.all_segments[trace]
             earlier = evidence.all_pool[bag[START] : bag[START] + bag[USED]]
             features = _gather(earlier, evidence.new[first:until], features_of, scratch)
             scans += features > 0
-            if not features or not _pass(index, profiles, features, scratch, profile, score, True):
+            if not features or not _pass(index, profiles, features, scratch, profile, score, np.bool_(True)):
                 profile[0] = UNRANKED
                 continue
         for place in range(k):
@@ -83,7 +89,7 @@ def rank(
     return scans
 
 
-@compiled
+@compiled_in_place
 def score_all(entries: Int32s, features_of: Int32s, index: Index, scratch: Scratch, sums: Int64s) -> None:
     """Add a bag's score against every profile to `sums`."""
     listed = scratch.feature[: _gather(entries, entries[:0], features_of, scratch)]
@@ -93,98 +99,161 @@ def score_all(entries: Int32s, features_of: Int32s, index: Index, scratch: Scrat
         scratch.count[feature] = 0
 
 
-@compiled
+@compiled_in_place
 def _beats(score: int, profile: int, other_score: int, other_profile: int) -> bool:
     return score > other_score or (score == other_score and profile < other_profile)
 
 
-@compiled
+@compiled_in_place
 def _settled(profile: Int32s, score: Int64s, k: int) -> bool:
-    """Whether the kept top-k is exact, and some profiles are known to differ."""
-    all_may_tie = score[0] == score[-2] and (score[0] == score[-1] or score[-1] == _LOWEST)
+    """Whether the kept top-k is exact, and is not what a tie of all profiles would give."""
+    all_may_tie = score[0] == score[k - 1] and profile[k - 1] == k - 1
     return not all_may_tie and _beats(score[k - 1], profile[k - 1], score[-1], profile[-1])
 
 
-@compiled
+@compiled_in_place
 def _gather(entries: Int32s, events: Int32s, features_of: Int32s, scratch: Scratch) -> int:
     """List and count in `scratch` the distinct features of a bag's entries and of events; return how many."""
-    features, width = 0, events.shape[1]
-    for at in range(len(entries) + events.size):
-        if at < len(entries):
-            observation, count = entries[at, ITEM], entries[at, COUNT]
-        else:
-            observation, count = events[(at - len(entries)) // width, (at - len(entries)) % width], 1
-        if observation >= 0:
-            for column in range(features_of.shape[1]):
-                feature = features_of[observation, column]
-                if feature >= 0:
-                    scratch.feature[features] = feature
-                    features += scratch.count[feature] == 0
-                    scratch.count[feature] += count
+    features = 0
+    for at in range(len(entries)):
+        features = _list(features_of[entries[at, ITEM]], entries[at, COUNT], scratch, features)
+    for row in range(len(events)):
+        for observation in events[row]:
+            if observation >= 0:
+                features = _list(features_of[observation], np.int32(1), scratch, features)
     return features
 
 
-@compiled
+@compiled_in_place
+def _list(own: Int32s, count: np.int32, scratch: Scratch, features: int) -> int:
+    for feature in own:
+        if feature >= 0:
+            scratch.feature[features] = feature
+            features += scratch.count[feature] == 0
+            scratch.count[feature] += count
+    return features
+
+
+@compiled_in_place
 def _pass(
-    index: Index, profiles: int, features: int, scratch: Scratch, profile: Int32s, score: Int64s, afresh: bool
+    index: Index, profiles: int, features: int, scratch: Scratch, profile: Int32s, score: Int64s, afresh: np.bool_
 ) -> bool:
     """Score the gathered features against every profile, in 32 bits if no sum can overflow them."""
     listed, reach = scratch.feature[:features], 0
     for feature in listed:
         reach += np.int64(scratch.count[feature]) * index.reach[feature]
     if reach < 2**31:
-        differ = _sweep(index, profiles, listed, scratch.count, scratch.narrow, profile, score, afresh)
+        differ = _sweep(index, profiles, listed, scratch, scratch.narrow, profile, score, afresh)
     else:
-        differ = _sweep(index, profiles, listed, scratch.count, scratch.wide, profile, score, afresh)
+        differ = _sweep(index, profiles, listed, scratch, scratch.wide, profile, score, afresh)
     for feature in listed:
         scratch.count[feature] = 0
     return differ
 
 
-@compiled
+@compiled_in_place
 def _sweep(
     index: Index,
     profiles: int,
     listed: Int32s,
-    count: Int32s,
+    scratch: Scratch,
     sums: NDArray[Any],
     profile: Int32s,
     score: Int64s,
-    afresh: bool,
+    afresh: np.bool_,
 ) -> bool:
-    """Rank from nothing if `afresh`, or else add to the ranking. Return False if all of several profiles tie."""
-    if afresh:
-        score[:] = _LOWEST
-    gain, least = _LOWEST, -_LOWEST
+    """Add to the ranking or, if `afresh`, rank from nothing and return whether anything tells profiles apart."""
+    for at in range(len(score) * afresh):
+        score[at] = _LOWEST
+    gain, differ, first = 0, profiles == 1, 0
     for block in range(len(index.offsets)):
         base = block * BLOCK
         part = sums[: min(BLOCK, profiles - base)]
-        _scatter(index, block, listed, count, part)
+        postings = _scatter(index, block, listed, scratch.count, part)
         if afresh:
-            _select(part, base, profile, score)
-            if score[0] <= least:
-                least = min(least, part.min())
+            first = first if block else part[0]
+            differ = differ or _any_other(part, first)
+            _select(part, base, profile, score, scratch.peaks)
         else:
-            gain = max(gain, _add(part, base, profile, score))
-        part[:] = 0
-    if not afresh:
-        if score[-1] != _LOWEST:
-            score[-1] += gain
-        for at in range(1, len(score) - 1):
-            _lift(profile, score, at, profile[at], score[at])
-    return profiles == 1 or least < score[0]
+            _collect(part, base, profile, score)
+        gain = max(gain, _drain(index, block, listed, part, postings))
+    if not afresh and score[-1] != _LOWEST:
+        score[-1] += gain
+    return differ
 
 
-@compiled
-def _scatter(index: Index, block: int, listed: Int32s, count: Int32s, sums: NDArray[Any]) -> None:
-    offsets, profile, weight = index.offsets[block], index.profile, index.weight
-    for feature in listed:
-        times = count[feature]
-        for posting in range(np.uint64(offsets[feature]), np.uint64(offsets[feature + 1])):
-            sums[profile[posting]] += times * weight[posting]
+@compiled_in_place
+def _scatter(index: Index, block: int, listed: Int32s, count: Int32s, sums: NDArray[Any]) -> int:
+    """Add the listed features' weights to a block's sums, and return the number of postings.
+
+    Most lists are short and far apart in memory, so their starts are fetched a few features ahead.
+    """
+    offsets, profile, weight, postings = index.offsets[block], index.profile, index.weight, 0
+    for at in range(-_AHEAD, len(listed)):
+        if at + 2 * _AHEAD < len(listed):
+            prefetch(offsets, listed[at + 2 * _AHEAD])
+        if at + _AHEAD < len(listed):
+            coming = offsets[listed[at + _AHEAD]]
+            for further in range(0, 128, 32):
+                prefetch(profile, coming + further)
+                prefetch(weight, coming + further)
+                prefetch(weight, coming + further + 16)
+        if at >= 0:
+            times, start, stop = count[listed[at]], offsets[listed[at]], offsets[listed[at] + 1]
+            postings += stop - start
+            for posting in range(np.uint64(start), np.uint64(stop)):
+                sums[profile[posting]] += times * weight[posting]
+    return postings
 
 
-@compiled
+@compiled_in_place
+def _drain(index: Index, block: int, listed: Int32s, sums: NDArray[Any], postings: int) -> Any:
+    """Set a block's sums back to zero, and return the largest that there was."""
+    best, offsets, profile = sums[0], index.offsets[block], index.profile
+    if postings * _SPARSE < len(sums):
+        for feature in listed:
+            for posting in range(np.uint64(offsets[feature]), np.uint64(offsets[feature + 1])):
+                best, sums[profile[posting]] = max(best, sums[profile[posting]]), 0
+    else:
+        for at in range(len(sums)):
+            best, sums[at] = max(best, sums[at]), 0
+    return best
+
+
+@compiled_in_place
+def _collect(sums: NDArray[Any], base: int, profile: Int32s, score: Int64s) -> None:
+    """Move the kept profiles' sums into their scores."""
+    for at in range(len(score) - 1):
+        place = np.uint64(profile[at] - base)
+        if place < np.uint64(len(sums)):
+            score[at] += sums[place]
+            sums[place] = 0
+
+
+@compiled_in_place
+def _any_other(sums: NDArray[Any], value: int) -> bool:
+    at = 0
+    while at < len(sums) and sums[at] == value:
+        at += 1
+    return at < len(sums)
+
+
+@compiled_in_place
+def _select(sums: NDArray[Any], base: int, profile: Int32s, score: Int64s, peaks: Int64s) -> None:
+    """Merge a block into a sorted ranking, looking only inside the chunks whose peak could enter it."""
+    whole = len(sums) // CHUNK
+    for chunk in range(whole):
+        peaks[chunk] = _highest(sums[chunk * CHUNK : (chunk + 1) * CHUNK])
+    floor = _floor(peaks[:whole], len(score)) if base == 0 and whole >= len(score) else score[-1]
+    for chunk in range(whole + 1):
+        if chunk == whole or peaks[chunk] > floor:
+            for at in range(chunk * CHUNK, min((chunk + 1) * CHUNK, len(sums))):
+                if sums[np.uint64(at)] > floor:
+                    _lift(profile, score, len(score) - 1, base + at, np.int64(sums[at]))
+                    floor = max(floor, score[-1])
+
+
+@compiled_in_place
 def _highest(sums: NDArray[Any]) -> Any:
     best = sums[0]
     for at in range(len(sums)):
@@ -192,28 +261,32 @@ def _highest(sums: NDArray[Any]) -> Any:
     return best
 
 
-@compiled
-def _select(sums: NDArray[Any], base: int, profile: Int32s, score: Int64s) -> None:
-    for start in range(0, len(sums), _CHUNK):
-        chunk = sums[start : start + _CHUNK]
-        if _highest(chunk) > score[-1]:
-            for at in range(len(chunk)):
-                if chunk[at] > score[-1]:
-                    _lift(profile, score, len(score) - 1, base + start + at, chunk[at])
+@compiled_in_place
+def _floor(peaks: Int64s, wanted: int) -> int:
+    """Bisect for a score that at least `wanted` peaks exceed, and not many more."""
+    low, high = -_LOWEST, _LOWEST
+    for at in range(len(peaks)):
+        low, high = min(low, peaks[at] - 1), max(high, peaks[at])
+    for _ in range(12):
+        middle, above = (low + high) // 2, 0
+        for at in range(len(peaks)):
+            above += peaks[at] > middle
+        low, high = (middle, high) if above >= wanted else (low, middle)
+    return low
 
 
-@compiled
-def _add(sums: NDArray[Any], base: int, profile: Int32s, score: Int64s) -> int:
-    """Add a block's sums to the kept scores, and return the largest sum of any other profile."""
-    for at in range(len(score) - 1):
-        place = profile[at] - base
-        if 0 <= place < len(sums):
-            score[at] += sums[place]
-            sums[place] = -(2**31)
-    return _highest(sums)  # type: ignore[no-any-return]
+@compiled_in_place
+def _promote(profile: Int32s, score: Int64s, k: int) -> None:
+    """Bring the best `k` kept profiles to the front, in order."""
+    for at in range(1, len(score) - 1):
+        last = min(at, k) - 1
+        if _beats(score[at], profile[at], score[last], profile[last]):
+            rising, its_score = profile[at], score[at]
+            profile[at], score[at] = profile[last], score[last]
+            _lift(profile, score, last, rising, its_score)
 
 
-@compiled
+@compiled_in_place
 def _lift(profile: Int32s, score: Int64s, at: int, new_profile: int, new_score: int) -> None:
     """Put an entry in place `at`, or further up if it beats those before it."""
     while at > 0 and _beats(new_score, new_profile, score[at - 1], profile[at - 1]):
