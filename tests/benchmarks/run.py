@@ -21,7 +21,6 @@ def rows(folder, subscribers):
     run = [CELLPRINT, "run", events, "--epoch", "7d", "--cells", folder / "cells.csv"]
     commands = {
         "run": run,
-        "run --model sequence": [*run, "--model", "sequence"],
         "run --partitions 8": [*run, "--partitions", 8],
         "profiles build": [CELLPRINT, "profiles", "build", events],
     }

@@ -47,9 +47,10 @@ def checkpoint_row(subscribers):
 
 
 def growth_row(subscribers, weeks):
+    """The feed stops just before an epoch ends, when the store holds a gallery as well as its shards."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        events = simulate(folder, subscribers, 7 * weeks, "--epoch", "7d", "--rotate", "1d")
+        events = simulate(folder, subscribers, 7 * weeks - 0.1, "--epoch", "7d", "--rotate", "1d")
         options = ["--epoch", "7d", "--rotate", "1d", "--keep-releases", "7d", "--keep-presence", "7d"]
         _, cost = measure_command(
             [CELLPRINT, "run", events, "--cells", folder / "cells.csv", "--out", folder, *options]

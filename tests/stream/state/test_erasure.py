@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -109,14 +111,14 @@ def test_erasure_is_refused_while_a_worker_holds_the_store(tmp_path):
 
 
 def test_crash_at_any_write_blocks_workers_until_a_rerun_finishes(tmp_path, reports, monkeypatch):
-    replace, crashes = disk.os.replace, 0
+    rename, crashes = disk.os.replace, 0
     while True:
         allowed = iter(range(crashes + 1))
 
         def crash(*names, allowed=allowed):
             if next(allowed, None) is None:
                 raise KeyboardInterrupt
-            replace(*names)
+            rename(*names)
 
         with monkeypatch.context() as patch:
             patch.setattr(disk.os, "replace", crash)
@@ -146,3 +148,17 @@ def test_filter_passes_everyone_else_even_when_its_sieve_is_crowded(tmp_path):
     keys = np.random.default_rng(0).integers(-(2**63), 2**63 - 1, 40_000)
     Forgotten.read(tmp_path / "list").begun(keys[:10_000]).write(tmp_path / "list")
     assert np.flatnonzero(Forgotten.read(tmp_path / "list").mask(keys)).tolist() == list(range(10_000))
+
+
+def test_worker_goes_on_when_every_profile_is_erased_under_open_traces(tmp_path):
+    begin, *batches, end = city_log()
+    blind = [replace(batch, device=pa.nulls(len(batch), pa.string())) for batch in batches[3:]]
+    with open_store(tmp_path) as store:
+        stage = TrackerStage(store, 0)
+        assert matches_of(outputs_of(stage, [begin, *batches[:3], blind[0]]))
+        stage.checkpoint(5)()
+    Erasure(CITY.devices.to_pylist()).from_store(StateStore.existing(tmp_path))
+    with open_store(tmp_path) as store:
+        stage = TrackerStage(store, 0)
+        assert not any('"device"' in text for text in matches_of(outputs_of(stage, [*blind[1:], end])))
+    assert stage.tally.events["accepted"] + sum(stage.tally.rejected.values()) == len(city_events())
