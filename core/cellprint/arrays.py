@@ -31,7 +31,7 @@ def compiled(function: _Function) -> _Function:
 
 
 def compiled_in_place(function: _Function) -> _Function:
-    """Compile a function that allocates nothing, and so needs no count of references to the arrays that it passes on."""
+    """Compile a function that allocates nothing, and so need not count references to the arrays that it uses."""
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 

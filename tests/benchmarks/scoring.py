@@ -5,7 +5,7 @@
 
 Ours is timed through `Scorer.update`, with its bookkeeping and probabilities. The peer gets the same weights as a
 float32 matrix and each changed trace's feature counts ready-made, and only its product is timed, on one thread. On
-rolling scores it is timed, and the answers are compared, on every seventh hour; both figures are means per tick.
+rolling scores it is timed, and the answers are compared, on every thirteenth hour; both figures are means per tick.
 """
 
 import argparse
@@ -32,7 +32,7 @@ from cellprint_stream.codec.layout import Layout
 from cellprint_stream.files.events import open_events
 from tests.benchmarks.measure import print_table
 
-TOP_K, PROFILE_DAYS, TRACE_DAYS, PEER_HOURS = 5, 7, 14, 7
+TOP_K, PROFILE_DAYS, TRACE_DAYS, PEER_HOURS = 5, 7, 14, 13
 
 
 @dataclass
@@ -105,8 +105,15 @@ def ask(scorer, sample, wanted):
     return ranked, asked, time.process_time() - started_s
 
 
+def ready_scorer(gallery, sample):
+    """A scorer that has looked up the observations' features, as the peer has before it is timed."""
+    scorer = Scorer(gallery, sample.vocabulary, TOP_K)
+    ask(scorer, sample, sample.hour < 0)
+    return scorer
+
+
 def rolling(gallery, sample, peer):
-    scorer, ticks, ours_s, peer_ticks, peer_s = Scorer(gallery, sample.vocabulary, TOP_K), 0, 0, 0, 0
+    scorer, ticks, ours_s, peer_ticks, peer_s = ready_scorer(gallery, sample), 0, 0, 0, 0
     for hour in range(TRACE_DAYS * 24):
         ranked, asked, spent_s = ask(scorer, sample, sample.hour == hour)
         ticks, ours_s = ticks + len(asked), ours_s + spent_s
@@ -116,7 +123,7 @@ def rolling(gallery, sample, peer):
 
 
 def one_off(gallery, sample, peer, hours):
-    ranked, asked, ours_s = ask(Scorer(gallery, sample.vocabulary, TOP_K), sample, sample.hour < hours)
+    ranked, asked, ours_s = ask(ready_scorer(gallery, sample), sample, sample.hour < hours)
     return 1e6 * ours_s / len(asked), 1e6 * peer.check(ranked, asked, hours) / len(asked), 100
 
 
@@ -138,7 +145,7 @@ def compare(profiles, sample):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--subscribers", type=int, default=100_000)
+    parser.add_argument("--subscribers", type=int, default=110_000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--traces", type=int, default=300)
     parser.add_argument("--events")

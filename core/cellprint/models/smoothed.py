@@ -21,7 +21,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from cellprint.arrays import Floats, Int32s, Int64s, compiled
+from cellprint.arrays import Floats, Int32s, Int64s, compiled, distinct
 from cellprint.models import fitted
 from cellprint.models.base import Fit, Weights, grouped, grouping
 from cellprint.models.calibration import Calibration, gallery_constants
@@ -50,7 +50,7 @@ class Smoothed:
     def fit(self, profiles: Profiles) -> Fit:
         """Find the population's shares, a block of devices at a time."""
         keys = _feature_keys(profiles.observations)
-        features = np.unique(keys)
+        features = distinct(keys)
         kind, cell = unpack(features)[0].astype(np.int8), unpack(features)[1]
         to_features = grouping(positions_in(features, keys), len(features))
         usual, usual_size = np.zeros(len(features)), np.zeros(_FEATURE_KINDS)

@@ -89,7 +89,8 @@ class Scorer:
         self._rankings = kernel.Rankings(np.zeros((0, width), np.int32), np.zeros((0, width), np.int64))
         features, block = len(gallery.features) + 1, min(BLOCK, len(gallery))
         sizes = ((features, np.int32), (features, np.int32), (block, np.int32), (block, np.int64))
-        self._scratch = kernel.Scratch._make(np.zeros(size, dtype) for size, dtype in sizes)
+        peaks = np.zeros(block // kernel.CHUNK, np.int64)
+        self._scratch = kernel.Scratch._make([*(np.zeros(size, dtype) for size, dtype in sizes), peaks])
         self._gallery_cell: Int64s = np.zeros(0, np.int64)
         self._features_of = gallery.model.columns(np.zeros(0, np.int64), gallery.features)
         self._translated = 0
