@@ -45,6 +45,11 @@ def variance(scale: float) -> float:
     return 2 * math.exp(-1 / scale) / math.expm1(-1 / scale) ** 2
 
 
+def mean_error(scale: float) -> float:
+    """Return the mean of |noise|: 2p / (1 - p^2)."""
+    return 2 * math.exp(-1 / scale) / -math.expm1(-2 / scale)
+
+
 def error95(scale: float) -> int:
     """Return the least k for which |noise| <= k at least 95% of the time. P(|noise| > k) = 2 p^(k+1) / (1 + p).
 

@@ -1,0 +1,1 @@
+"""Analysts' questions: what one means, what it costs, and its exact answer before noise."""

@@ -1,0 +1,52 @@
+"""Where subscribers live. A device is at home in its home's hexagon and in the six that touch it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import h3
+import numpy as np
+import pyarrow as pa
+
+from cellprint.arrays import Bools, Int32s, Int64s
+from cellprint.publishing.grid import OFF_MAP, Grid
+from cellprint.tables.hashing import text_keys
+
+NO_HOME = -1
+_VICINITY = 7
+
+
+@dataclass(frozen=True)
+class Homes:
+    """Sorted `device_key`s, each with its `home`: a row of `vicinity`.
+
+    A row holds the grid positions that count as that home, its own hexagon first, padded with `OFF_MAP`. A home need
+    not lie on the grid. The last row is empty, and serves `NO_HOME`.
+    """
+
+    device_key: Int64s
+    home: Int32s
+    vicinity: Int32s
+
+    @classmethod
+    def of(cls, grid: Grid, homes: Mapping[str, str]) -> Self:
+        """Index each device's home, which is an H3 index at the grid's resolution."""
+        keys = text_keys(pa.array(homes.keys(), pa.string()))
+        hexagons = pa.array(homes.values(), pa.string()).dictionary_encode()
+        vicinity = np.full((len(hexagons.dictionary) + 1, _VICINITY), OFF_MAP, np.int32)
+        for row, home in enumerate(hexagons.dictionary.to_pylist()):
+            near = [grid.positions[one] for one in (home, *sorted(h3.grid_ring(home, 1))) if one in grid.positions]
+            vicinity[row, : len(near)] = near
+        order = np.argsort(keys)
+        return cls(keys[order], hexagons.indices.to_numpy()[order], vicinity)
+
+    def find(self, device_key: Int64s) -> Int32s:
+        """Return each device's home, or `NO_HOME`."""
+        if not len(self.device_key):
+            return np.full(len(device_key), NO_HOME, np.int32)
+        rows = np.searchsorted(self.device_key, device_key).clip(max=len(self.device_key) - 1)
+        return np.where(self.device_key[rows] == device_key, self.home[rows], NO_HOME)
+
+    def at_home(self, home: Int32s, hexagon: Int32s) -> Bools:
+        """Say whether each hexagon lies in the vicinity of the home beside it."""
+        return np.asarray((self.vicinity[home] == hexagon[:, None]).any(axis=1))
