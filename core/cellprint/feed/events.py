@@ -95,7 +95,14 @@ class End:
     windows_until_s: int
 
 
-Control: TypeAlias = Begin | Advance | End
+@dataclass(frozen=True)
+class Fence:
+    """Control record: until the next one, set aside events at or after `at_s`, however many subjects report them."""
+
+    at_s: int
+
+
+Control: TypeAlias = Begin | Advance | End | Fence
 
 LATE = "late"
 AHEAD_OF_CLOCK = "ahead_of_clock"

@@ -11,7 +11,7 @@ import numpy as np
 
 from cellprint.arrays import Snapshot, Texts
 from cellprint.feed.clock import Clock
-from cellprint.feed.events import AHEAD_OF_CLOCK, LATE, Begin, Control, End, EventBatch, SetAside
+from cellprint.feed.events import AHEAD_OF_CLOCK, LATE, Begin, Control, End, EventBatch, Fence, SetAside
 from cellprint.feed.span import LONE_MS, STRAY_MS, vouched_first
 from cellprint.feed.waiting import Waiting
 from cellprint.settings import Settings
@@ -36,6 +36,7 @@ class Orderer:
         self.first_s: int | None = None
         self.windows_from_s: int | None = None
         self._read = 0
+        self._fence_s: int | None = None
 
     def update(self, item: EventBatch | Control) -> list[SetAside]:
         """Take the next item of the log, and return the events that it rules out."""
@@ -43,7 +44,11 @@ class Orderer:
         return [part for part in aside if len(part.events)]
 
     def _add(self, events: EventBatch) -> list[SetAside]:
-        aside, keys, done = [], text_keys(events.subject), 0
+        aside = []
+        if self._fence_s is not None:
+            beyond = events.ts_ms >= self._fence_s * 1000
+            aside, events = [SetAside(AHEAD_OF_CLOCK, events[beyond])], events[~beyond]
+        keys, done = text_keys(events.subject), 0
         while done < len(events):
             until = done + CHECK_EVERY - self._read % CHECK_EVERY
             late = self.clock.update(keys[done:until], events.ts_ms[done:until].copy())
@@ -60,7 +65,8 @@ class Orderer:
         return aside
 
     def _obey(self, control: Control) -> list[SetAside]:
-        if self.clock.at_s is not None and control.at_s < self.clock.at_s:
+        self._fence_s = control.at_s if isinstance(control, Fence) else None
+        if isinstance(control, Fence) or control.at_s < (self.clock.at_s or 0):
             return []
         if isinstance(control, Begin) and self.windows_from_s is None:
             self.windows_from_s = control.windows_from_s
@@ -98,7 +104,7 @@ class Orderer:
             "clock": self.clock.snapshot(),
             "waiting": self.waiting.snapshot(),
             "ends": [list(astuple(end)) for end in self.ends],
-            "marks": [self.first_s, self.windows_from_s, self._read],
+            "marks": [self.first_s, self.windows_from_s, self._read, self._fence_s],
         }
 
     @classmethod
@@ -108,5 +114,5 @@ class Orderer:
         orderer.clock = Clock.restore(settings.lateness_s, snapshot["clock"])
         orderer.waiting = Waiting.restore(snapshot["waiting"])
         orderer.ends = [End(*end) for end in snapshot["ends"]]
-        orderer.first_s, orderer.windows_from_s, orderer._read = snapshot["marks"]
+        orderer.first_s, orderer.windows_from_s, orderer._read, orderer._fence_s = snapshot["marks"]
         return orderer

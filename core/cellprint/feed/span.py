@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cellprint.arrays import Int64s
-from cellprint.feed.events import Begin, Control, End, EventBatch
+from cellprint.feed.events import Advance, Begin, Control, End, EventBatch, Fence
 from cellprint.times import DAY_S, HOUR_S
 
 STRAY_MS = 180 * DAY_S * 1000
@@ -59,10 +59,11 @@ class FeedSpan:
         """Put `Begin` before batches that are in time order, and `End` after them unless `keep_open`.
 
         Control records go to every partition, so that all agree on when the feed starts and stops. Events before
-        the span follow `Begin`, which makes them late.
+        the span follow `Begin`, which makes them late, and those after it follow a `Fence`.
         """
         early: list[EventBatch] = []
         last_ms: int | None = None
+        fenced = False
         for batch in batches:
             believed = batch.ts_ms[(batch.ts_ms >= self.from_ms) & (batch.ts_ms <= self.until_ms)]
             if last_ms is None and not len(believed):
@@ -71,7 +72,12 @@ class FeedSpan:
             if last_ms is None:
                 yield Begin(int(believed[0]) // 1000, self.windows_from_ms // 1000)
                 yield from early
-            last_ms = int(believed[-1]) if len(believed) else last_ms
+            last_ms = int(believed[-1]) if len(believed) else last_ms or 0
+            if not fenced and len(batch) and batch.ts_ms[-1] > self.until_ms:
+                fenced = True
+                yield Fence(last_ms // 1000 + 1)
             yield batch
         if last_ms is not None and not keep_open:
             yield End(last_ms // 1000 + 1, self.windows_until_ms // 1000 + 1)
+        elif fenced:
+            yield Advance(0)

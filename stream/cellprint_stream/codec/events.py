@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cellprint.arrays import Int64s, Texts
-from cellprint.feed.events import MAX_TS_MS, Advance, Begin, Control, End, EventBatch, SetAside
+from cellprint.feed.events import MAX_TS_MS, Advance, Begin, Control, End, EventBatch, Fence, SetAside
 from cellprint_stream.codec.layout import FIELDS, Layout
 from cellprint_stream.codec.records import RecordReader, Values, as_binary
 from cellprint_stream.codec.rows import CODES, REASON_OF, USABLE, Checked, check_rows
@@ -21,7 +21,7 @@ CONTROL_VERSION = 1
 MAX_QUOTED_BYTES = 16 * 1024
 """A rejected record is cut to this length, so that its report always fits a Kafka request."""
 
-_CONTROLS: dict[str, type[Control]] = {"begin": Begin, "advance": Advance, "end": End}
+_CONTROLS: dict[str, type[Control]] = {"begin": Begin, "advance": Advance, "end": End, "fence": Fence}
 
 
 @dataclass(frozen=True)

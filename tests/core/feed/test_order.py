@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from cellprint.feed.clock import QUORUM, RECENT, Clock
-from cellprint.feed.events import Advance, Begin, End, EventBatch
+from cellprint.feed.events import Advance, Begin, End, EventBatch, Fence
 from cellprint.feed.orderer import CHECK_EVERY, Orderer
 from cellprint.feed.span import FeedSpan
 from cellprint.settings import Settings
@@ -63,5 +63,17 @@ def test_span_leaves_out_a_lone_subject_far_from_the_rest():
     batches = [EventBatch.of([{"device": "d", "ts": ts / 1000, "cell": "c"}]) for ts in ts_ms]
     span = FeedSpan.of(ts_ms[[0, 1, 2, 3]], ts_ms[[3, 4, 5, 6]])
     first, *events, last = span.frame(batches)
-    assert (first, events) == (Begin(1000 * 86400, 1000 * 86400), batches)
+    assert (first, events) == (Begin(1000 * 86400, 1000 * 86400), [*batches[:-1], Fence(1002 * 86400 + 1), batches[-1]])
     assert last == End(1002 * 86400 + 1, 1002 * 86400 + 1)
+
+
+@pytest.mark.parametrize("keep_open", [False, True])
+def test_enough_strays_for_a_quorum_still_do_not_move_a_files_clock(keep_open):
+    times = [1_000_000 + number for number in range(1000)] + [900_000_000 + number for number in range(200)]
+    events = EventBatch.of({"device": str(ts if ts < 9e8 else ts % 8), "ts": ts, "cell": "c"} for ts in times)
+    edges, orderer = events.ts_ms[:1008], Orderer(Settings())
+    items = FeedSpan.of(edges, edges).frame((events[at : at + 70] for at in range(0, 1200, 70)), keep_open)
+    aside = [part for item in items for part in orderer.update(item)]
+    assert (sum(len(part.events) for part in aside), len(orderer.waiting)) == (200, 1000)
+    assert orderer.clock.at_s <= 1_001_000
+    assert orderer.update(events[-1:]) == []
