@@ -6,7 +6,7 @@ The input is the first epoch and an hour more, so that the profiles are sealed. 
 from cellprint.times import HOUR_S
 from cellprint_stream.kafka.connection import DEFAULT_PARTITIONS
 from tests.benchmarks.measure import print_table
-from tests.benchmarks.rig import finish, rigged, samples
+from tests.benchmarks.rig import as_report, finish, rigged, samples
 from tests.benchmarks.workload import parser
 
 PEERS = {"aiokafka and msgspec, only decoding": "aiokafka_reading", "Pathway, only counting": "pathway_counting"}
@@ -17,7 +17,7 @@ def run_worker(rig, events):
     with rig.workers("counts") as workers:
         (cost,) = finish(workers, events)
         counted = int(sum(samples(workers)["events_total"]))
-    return {"events": counted, "cpu_s": (cost - ready).cpu_s, "start_up_cpu_s": ready.cpu_s, "peak_mb": cost.peak_mb}
+    return as_report(counted, cost, ready)
 
 
 def main():

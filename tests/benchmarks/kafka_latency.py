@@ -13,7 +13,7 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer
 
 from cellprint.settings import Settings
-from cellprint.times import HOUR_S, parse_instant
+from cellprint.times import DAY_S, HOUR_S, parse_instant
 from cellprint_stream.kafka.connection import EVENTS, MATCHES
 from tests.benchmarks.measure import CELLPRINT, measure_command, print_table
 from tests.benchmarks.rig import finish, rigged
@@ -43,17 +43,14 @@ async def stamped(address, topic):
 
 
 def latencies_s(rig, name):
-    """Return the latency of each tick that an event closed."""
+    """Return the latency of each tick that an event closed, by the tick's time."""
     events, matches = (asyncio.run(stamped(rig.broker.address, f"{name}.{topic}")) for topic in (EVENTS, MATCHES))
     reached_s = np.maximum.accumulate([max(record.ts for record in records) for _, records in events])
     last_ms = {as_of: at_ms for at_ms, records in matches for as_of in {record.as_of for record in records}}
     ticks = {parse_instant(as_of): at_ms for as_of, at_ms in last_ms.items() if as_of.endswith(":00:00Z")}
     closers = np.searchsorted(reached_s, np.array(list(ticks)) + Settings.lateness_s)
-    return [
-        (at_ms - events[closer][0]) / 1000
-        for at_ms, closer in zip(ticks.values(), closers, strict=True)
-        if closer < len(events)
-    ]
+    closed = ((tick_s, closer) for tick_s, closer in zip(ticks, closers, strict=True) if closer < len(events))
+    return {tick_s: (ticks[tick_s] - events[closer][0]) / 1000 for tick_s, closer in closed}
 
 
 def run(rig, name, events, speed=None):
@@ -76,24 +73,29 @@ def main():
         hour = workload.write("hour", f"ts >= {noon_ms} AND ts < {noon_ms + 1000 * HOUR_S}")
         backlog = run(rig, "backlog", events)
         half_s = 2 * backlog.wall_s
-        half = run(rig, "half", events, workload.epoch_s / half_s)
-        slow = run(rig, "slow", hour, HOUR_S / SLOW_S)
-        delays_s = latencies_s(rig, "half")
-    feeds = (
-        ("backlog", events, backlog.wall_s, backlog),
-        ("half load", events, half_s, half),
-        ("slow", hour, SLOW_S, slow),
-    )
+        feeds = [
+            ("backlog", events, backlog.wall_s, backlog),
+            ("half load", events, half_s, run(rig, "half", events, workload.epoch_s / half_s)),
+            ("slow", hour, SLOW_S, run(rig, "slow", hour, HOUR_S / SLOW_S)),
+        ]
+        print_costs(workload, feeds)
+        print_latencies(workload, latencies_s(rig, "half"))
+
+
+def print_costs(workload, feeds):
     rows = [
         [name, fed.count / wall_s, fed.count / cost.cpu_s, cost.cpu_s / wall_s] for name, fed, wall_s, cost in feeds
     ]
     print_table(f"Paced feeds: {workload.name}", ["feed", "events per second", "per CPU-second", "cores used"], rows)
-    latency = [len(delays_s), *np.percentile(delays_s, [50, 90, 99, 100])]
-    print_table(
-        "From a tick's closing event to its last match, at half load",
-        ["ticks", "median s", "p90", "p99", "most"],
-        [latency],
-    )
+
+
+def print_latencies(workload, by_tick):
+    """The first ticks also wait while the gallery is built, so the later ones are given apart."""
+    later = [delay_s for tick_s, delay_s in by_tick.items() if tick_s > workload.split_s + DAY_S]
+    parts = {"all": list(by_tick.values()), "after the first day": later}
+    rows = [[name, len(part), *np.percentile(part, [50, 90, 99, 100])] for name, part in parts.items() if part]
+    title = "From a tick's closing event to its last match, at half load"
+    print_table(title, ["ticks", "number", "median s", "p90", "p99", "most"], rows)
 
 
 if __name__ == "__main__":

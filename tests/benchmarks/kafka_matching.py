@@ -8,10 +8,13 @@ one subscriber in `--faust-one-in`, scored against all profiles. Start-up is giv
 import math
 
 from tests.benchmarks.measure import print_table
-from tests.benchmarks.rig import finish, rigged
+from tests.benchmarks.rig import as_report, finish, rigged
 from tests.benchmarks.workload import parser
 
-COLUMNS = ["", "events", "events per CPU-second", "times the faster peer", "start-up CPU s", "peak MB", "tick records"]
+COLUMNS = [
+    "", "events", "events per CPU-second", "times the faster peer", "with start-up", "start-up CPU s", "peak MB",
+    "tick records that agree",
+]  # fmt: skip
 
 # A peer lists only profiles that share a transition with the trace; the rest score -8 a transition.
 _RECORDS = """
@@ -89,7 +92,8 @@ def main():
             "Quix Streams, sparse_dot_topn": run_quix(rig, events, ours),
             f"stock Faust, scipy (1 subscriber in {one_in})": run_faust(rig, one_in, ours),
         }
-        print_job(rig, events, ready, {"sequence": sequence, "smoothed": smoothed}, peers)
+        costs = {"worker --model sequence": sequence, "worker --model smoothed": smoothed}
+        print_job(rig, {name: as_report(events.count, cost, ready) for name, cost in costs.items()}, peers)
         with ours.open() as lines:
             print_commands(
                 ready,
@@ -101,15 +105,18 @@ def main():
             )
 
 
-def print_job(rig, events, ready, workers, peers):
-    faster = max(peer["events"] / peer["cpu_s"] for peer in peers.values())
+def print_job(rig, runs, peers):
+    """On a small input start-up is most of the cost, and only the ratio that includes it can be trusted."""
+
+    def rates(run):
+        return run["events"] / run["cpu_s"], run["events"] / (run["cpu_s"] + run["start_up_cpu_s"])
+
+    best, best_in_all = max(map(rates, peers.values()))
     rows = []
-    for model, cost in workers.items():
-        rate = events.count / (cost.cpu_s - ready.cpu_s)
-        rows.append([f"worker --model {model}", events.count, rate, rate / faster, ready.cpu_s, cost.peak_mb, None])
-    for name, peer in peers.items():
-        rate, agreed = peer["events"] / peer["cpu_s"], f"{peer['agreeing']:,} agree"
-        rows.append([name, peer["events"], rate, rate / faster, peer["start_up_cpu_s"], peer["peak_mb"], agreed])
+    for name, run in (runs | peers).items():
+        rate, in_all = rates(run)
+        ratios, costs = [rate / best, in_all / best_in_all], [run["start_up_cpu_s"], run["peak_mb"]]
+        rows.append([name, run["events"], rate, *ratios, *costs, run.get("agreeing")])
     print_table(f"Whole job on Kafka: {rig.workload.name}", COLUMNS, rows)
 
 

@@ -77,7 +77,8 @@ def cost_so_far(pid):
 
 
 def _peak_mb(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0.0  # A process that is exiting has no memory.
 
 
 def hardware():

@@ -139,6 +139,12 @@ def finish(workers, events):
             costs = [worker.cost for worker in workers]
 
 
+def as_report(events, cost, start_up):
+    """Put a worker's cost in the form of a peer's report."""
+    cpu_s = (cost - start_up).cpu_s
+    return {"events": events, "cpu_s": cpu_s, "start_up_cpu_s": start_up.cpu_s, "peak_mb": cost.peak_mb}
+
+
 def samples(workers):
     """Return the values of all series by metric name, without its prefix."""
     values = defaultdict(list)

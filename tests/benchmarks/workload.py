@@ -54,7 +54,7 @@ class Workload:
             self.cells.write_text("cell,lat,lon\n" + "".join(f"{c},{y},{x}\n" for c, (y, x) in city.plan.items()))
             self._load(city.events(2 * options.epoch_days, self.start_s))
         (self.devices,) = self.database.sql("SELECT count(DISTINCT device) FROM events").fetchall()[0]
-        self.name = f"{source}, {self.devices:,} subscribers, epochs of {options.epoch_days} days"
+        self.name = f"{source}, {self.devices:,} subscribers with events, epochs of {options.epoch_days} days"
 
     def _load(self, batches):
         parts = [pa.record_batch({"device": each.device, "ts": each.ts_ms, "cell": each.cell}) for each in batches]
