@@ -2,7 +2,8 @@
 
     python -m tests.benchmarks.calibration reality.csv foursquare.csv > fitted.py
 
-Half of the weight is on galleries that hold every trace's owner, and half on galleries that lack a random fifth.
+Each pair is scored twice: with every trace's owner in the gallery, and with a random fifth of the profiles removed.
+Both get the same gallery constants, blurred, or the network would learn to tell the two apart by the gallery's size.
 `tests.benchmarks.accuracy` measures the result.
 """
 
@@ -19,7 +20,8 @@ from cellprint.profiles.observations import TRANSITION
 from tests.benchmarks.pairs import FOURSQUARE, REALITY, read, real, simulated
 
 TRACES = 800
-RIDGE = 3e-5
+RIDGE = 1e-4
+BLUR = 0.25
 
 
 @dataclass(frozen=True)
@@ -33,34 +35,38 @@ class Cases:
 
 
 def training_pairs(reality_path, foursquare_path):
-    """Yield pairs with their weights: the real sets as they are, and made smaller, sparser, coarser and finer."""
+    """Yield the real sets as they are and made smaller, sparser, coarser and finer, with a weight for each scoring.
+
+    Reality Mining lacks an eighth of its traces' owners even with no profile removed, so it leans to the second.
+    """
     reality, foursquare = read(reality_path), read(foursquare_path)
+    even, leaning = np.array([1, 1]), np.array([0.7, 1.3])
     for seed in range(3):
-        yield real("", reality, REALITY[:3], seed=seed), 2
-        yield real("", reality, REALITY[:3], devices=20, seed=seed), 0.5
-        yield real("", reality, REALITY[:3], kept=(0.3, 0.05, 0.01)[seed], seed=seed), 1
-        yield real("", foursquare, FOURSQUARE[:3], devices=(30, 100, 300)[seed], seed=seed), 1
-        yield simulated(40, 28, 28, seed=seed), 0.3
-    yield real("", reality, ("2004-09-24", *REALITY[1:3])), 1
-    yield real("", foursquare, FOURSQUARE[:3]), 4
+        yield real("", reality, REALITY[:3], seed=seed), 2 * leaning
+        yield real("", reality, REALITY[:3], devices=20, seed=seed), 0.5 * leaning
+        yield real("", reality, REALITY[:3], kept=(0.3, 0.05, 0.01)[seed], seed=seed), leaning
+        yield real("", foursquare, FOURSQUARE[:3], devices=(30, 100, 300)[seed], seed=seed), even
+        yield simulated(40, 28, 28, seed=seed), 0.3 * even
+    yield real("", reality, ("2004-09-24", *REALITY[1:3])), leaning
+    yield real("", foursquare, FOURSQUARE[:3]), 4 * even
     for resolution in (7, 9):
-        yield real("", read(foursquare_path, resolution), FOURSQUARE[:3]), 1
+        yield real("", read(foursquare_path, resolution), FOURSQUARE[:3]), even
     for city in ((400, 28, 28), (400, 3, 7), (1000, 28, 28, 0.05), (5000, 7, 7), (20_000, 7, 7, 0.1), (100_000, 2, 2)):
-        yield simulated(*city, seed=7), 1
-    yield simulated(20_000, 21, 7, seed=7), 1
+        yield simulated(*city, seed=7), even
+    yield simulated(20_000, 21, 7, seed=7), even
 
 
-def cases_of(pair, model, weight, seed):
+def cases_of(pair, model, weights, seed):
     rng = np.random.default_rng(seed)
-    for closed, profiles in ((True, pair.profiles), (False, pair.less_a_fifth(seed).profiles)):
-        attack = Attack(model, profiles)
+    attacks = [Attack(model, profiles) for profiles in (pair.profiles, pair.less_a_fifth(seed).profiles)]
+    for attack, weight, closed in zip(attacks, weights, (True, False), strict=True):
         for horizon in ("1h", "6h", "1d", "1w", "end"):
             traces = pair.traces(horizon)
             traces = (traces[attack.owners(traces) != NOBODY] if closed else traces).sample(TRACES, rng)
             ranked = score_live(attack.gallery, traces)[1]
             rows = ranked.candidate[:, 0] != NOBODY
             scores = (ranked.score - MODELS[model].per_transition * ranked.totals[:, TRANSITION, None])[rows]
-            described = inputs(scores, ranked.totals[rows], attack.gallery.constants)
+            described = inputs(scores, ranked.totals[rows], attacks[1].gallery.constants)
             owned = (ranked.candidate == attack.owners(traces)[:, None])[rows]
             yield Cases(described, (scores[:, :1] - scores).T, owned.T, np.full(rows.sum(), weight))
 
@@ -88,12 +94,14 @@ def loss(numbers, cases):
 
 def fit(parts):
     joined = {name: np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in vars(parts[0])}
+    constants = joined["described"][-3:]
+    constants += np.random.default_rng(0).normal(0, BLUR, constants.shape)
     joined["weight"] = joined["weight"] / joined["weight"].sum()
     cases = Cases(
         **{name: np.ascontiguousarray(a, bool if name == "owned" else np.float32) for name, a in joined.items()}
     )
     start = np.random.default_rng(0).normal(0, 0.2, HIDDEN * INPUTS + OUTPUTS * (INPUTS + HIDDEN))
-    return minimize(loss, start, (cases,), "L-BFGS-B", jac=True, options={"maxiter": 500, "maxcor": 40}).x
+    return minimize(loss, start, (cases,), "L-BFGS-B", jac=True, options={"maxiter": 250, "maxcor": 40}).x
 
 
 def source(coefficients):
@@ -106,9 +114,9 @@ def source(coefficients):
 
 def main(reality_path, foursquare_path):
     parts = {model: [] for model in MODELS}
-    for seed, (pair, weight) in enumerate(training_pairs(reality_path, foursquare_path)):
+    for seed, (pair, weights) in enumerate(training_pairs(reality_path, foursquare_path)):
         for model in MODELS:
-            parts[model].extend(cases_of(pair, model, weight, seed))
+            parts[model].extend(cases_of(pair, model, weights, seed))
     print(source({model: fit(cases) for model, cases in parts.items()}), end="")
 
 

@@ -15,9 +15,7 @@ from cellprint.audit.traces import NO_TRACE, Traces
 from cellprint.models.base import grouping
 from cellprint.models.calibration import SCORES_READ
 from cellprint.profiles.builder import ProfileBuilder
-from cellprint.profiles.observations import Observer
 from cellprint.profiles.profiles import Profiles
-from cellprint.profiles.vocabulary import Vocabulary
 from cellprint.scoring.gallery import Gallery
 from cellprint.scoring.scorer import Ranked, Scorer
 
@@ -119,11 +117,7 @@ class Attack:
 
 def score_live(gallery: Gallery, traces: Traces, ask: bool = True) -> tuple[Scorer, Ranked]:
     """Give the traces to a `Scorer`, and if `ask`, rank each at its end."""
-    rows = np.flatnonzero(traces.of_event != NO_TRACE)
-    trace, moves, vocabulary = traces.of_event[rows].astype(np.int32), traces.moves, Vocabulary()
-    keys = Observer().update(trace, moves.ts_ms[rows], vocabulary.cells.number(moves.cells)[moves.cell[rows]])
-    order = np.argsort(trace, kind="stable")
-    trace, observations = trace[order], vocabulary.observations.number(keys)[order]
+    vocabulary, trace, observations = traces.observed
     asked = np.arange(len(traces) * ask, dtype=np.int32)
     scorer = Scorer(gallery, vocabulary, SCORES_READ)
     scorer.counts.reserve(len(traces))

@@ -1,13 +1,16 @@
 """Cuts devices' events into the traces that an attacker would see under a given rotation of pseudonyms."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from cellprint.arrays import Bools, Int64s
+from cellprint.arrays import Bools, Int32s, Int64s
 from cellprint.audit.moves import NO_PSEUDONYM, Moves
+from cellprint.profiles.observations import Observer
+from cellprint.profiles.vocabulary import Vocabulary
 
 NO_TRACE = -1
 SHORTEST_SHARE = 0.25
@@ -58,6 +61,15 @@ class Traces:
 
     def __len__(self) -> int:
         return len(self.device)
+
+    @cached_property
+    def observed(self) -> tuple[Vocabulary, Int32s, Int32s]:
+        """A vocabulary, and each event's trace and observations in it, sorted by trace and then by time."""
+        rows = np.flatnonzero(self.of_event != NO_TRACE)
+        trace, moves, vocabulary = self.of_event[rows].astype(np.int32), self.moves, Vocabulary()
+        keys = Observer().update(trace, moves.ts_ms[rows], vocabulary.cells.number(moves.cells)[moves.cell[rows]])
+        order = np.argsort(trace, kind="stable")
+        return vocabulary, trace[order], vocabulary.observations.number(keys).take(order, axis=0)
 
     def __getitem__(self, chosen: Bools) -> Self:
         """Select traces by mask."""
