@@ -12,7 +12,6 @@ from zoneinfo import ZoneInfo
 import h3
 import numpy as np
 import pyarrow as pa
-from cellprint.tables.hashing import text_keys
 from fastapi.testclient import TestClient
 
 from cellprint.publishing.estimate import Estimator
@@ -23,6 +22,7 @@ from cellprint.queries.areas import Areas
 from cellprint.queries.homes import Homes
 from cellprint.queries.levels import COSTS, parse_per_level
 from cellprint.settings import Settings
+from cellprint.tables.hashing import text_keys
 from cellprint.times import parse_instant
 from cellprint_stream.api.app import create_app
 from cellprint_stream.api.curator import Curator

@@ -127,11 +127,11 @@ class Estimator:
         return np.asarray((weights + _beyond(moved, 3 * self._variance)) @ rhythm.patterns)
 
     def _everyday_gain(self, expected: Floats, departure: Floats) -> Floats:
-        """Return the Wiener gain, taking the spread that noise does not explain to grow with a hexagon's count."""
+        """Return the Wiener gain, where true counts scatter as much as noise leaves unexplained, or as Poisson's."""
         doubt = 1 + math.sqrt(5 / len(departure))  # One standard error of a Laplace sample's variance.
         limit = SURPRISE_SCALES[1] * self._scale
         unexplained = max(float(np.mean(np.minimum(departure**2, limit**2))) - doubt * self._variance, 0)
-        spread = unexplained * (expected + 1) / (expected.mean() + 1)
+        spread = np.maximum(unexplained * (expected + 1) / (expected.mean() + 1), expected)
         return np.asarray(spread / (spread + self._variance))
 
 

@@ -123,7 +123,7 @@ class Days:
                 raise StateError(
                     f"the presence files of {day} were written by a later release of Cellprint: upgrade it"
                 )
-            columns = cursor.execute(sql, {"files": names, **values}).to_arrow_table().columns
+            columns = cursor.sql(sql, params={"files": names, **values}).to_arrow_table().columns
         return [column.to_numpy() for column in columns]
 
 

@@ -11,6 +11,7 @@ from cellprint.queries.levels import PerLevel, format_micro
 from cellprint.times import format_instant, parse_zone
 from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.levels import costs_option, shares_option
+from cellprint_stream.codec.layout import ENCODINGS
 
 if TYPE_CHECKING:
     from cellprint.publishing.grid import Grid
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--port", default=8070, type=click.IntRange(0, 65535), help="Port to listen on; 0 takes a free one.")
 @click.option("--host", default="127.0.0.1", help="Address to listen on.")
 @click.option("--homes", metavar="FILE", help="Subscribers' homes, with the columns device and lat, lon or cell.")
+@click.option("--encoding", type=click.Choice(ENCODINGS, case_sensitive=False), default="utf-8", help="Of --homes.")
 @click.option("--timezone", metavar="ZONE", help="Zone of days and hours.  [default: the ledger's; at first UTC]")
 @click.option("--origin", metavar="LAT,LON", help="Where the hexagon [0, 0] is.  [default: the grid's middle]")
 @shares_option
@@ -34,6 +36,7 @@ def command(
     port: int,
     host: str,
     homes: str | None,
+    encoding: str,
     timezone: str | None,
     origin: str | None,
     shares: PerLevel | None,
@@ -54,7 +57,7 @@ def command(
     if write_off:
         return _write_off(store)
     with listen(port, host) as listener, suppress(KeyboardInterrupt):
-        areas, known = Areas(store.grid, _place(origin)), _read_homes(homes, store.grid)
+        areas, known = Areas(store.grid, _place(origin)), _read_homes(homes, store.grid, encoding)
         ledger = Ledger.open(store, parse_zone(timezone).key if timezone else None, shares)
         curator = Curator(store, ledger, areas, known, costs)
         app = create_app(curator)
@@ -73,11 +76,11 @@ def _place(origin: str | None) -> tuple[float, float] | None:
     raise SettingsError(f"--origin must be a latitude and a longitude, such as 52.52,13.40; got {origin!r}")
 
 
-def _read_homes(path: str | None, grid: "Grid") -> "Homes | None":
+def _read_homes(path: str | None, grid: "Grid", encoding: str) -> "Homes | None":
     from cellprint.queries.homes import Homes
     from cellprint_stream.files.places import read_homes
 
-    return None if path is None else Homes.of(grid, read_homes(path, grid))
+    return None if path is None else Homes.of(grid, read_homes(path, grid, encoding))
 
 
 def _write_off(store: "StateStore") -> None:
