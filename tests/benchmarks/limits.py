@@ -45,7 +45,7 @@ def cases(folder):
     yield "JSON nested 100,000 deep", "too_deep", ["inspect", saved("b.jsonl", LINES + b'{"a":' + b"[" * 100_000)]
     yield "id of 50 MB", "long_id", ["inspect", table("a.parquet", ["d", "e", "x" * 50_000_000], ["A"] * 3)]
     repeated = pa.DictionaryArray.from_arrays(np.zeros(5000, np.int32), ["x" * 1_000_000])
-    yield "5,000 ids of 1 MB", "long_id", ["inspect", table("b.parquet", repeated, ["A"] * 5000)]
+    yield "5,000 ids of 1 MB", "too large", ["inspect", table("b.parquet", repeated, ["A"] * 5000)]
     two_months = 1_717_200_000 + many // 1000 + (many >= 1000) * 31 * 86_400
     run = ["run", "--out", folder / "out", "--state"]
     yield "10 times --max-cells", "--max-cells", [

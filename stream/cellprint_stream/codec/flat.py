@@ -18,6 +18,7 @@ from cellprint_stream.codec.values import text_buffers
 _QUOTE, _BACKSLASH, _COLON, _COMMA, _OPEN, _CLOSE, _SPACE, _MINUS, _POINT, _ZERO, _NINE, _N, _U, _L = b'"\\:,{} -.09nul'
 _EXACT_DIGITS = 15
 _MAX_NUMBER_BYTES = 40
+_MAX_BYTES = 65_536
 _REFUSED = -1
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -140,7 +141,7 @@ def _scan(
     vouched = np.zeros(len(offsets) - 1, np.bool_)
     for row in range(len(vouched)):
         stop = offsets[row + 1]
-        at = _after(data, offsets[row], stop, _OPEN)
+        at = _after(data, offsets[row], stop, _OPEN) if stop - offsets[row] <= _MAX_BYTES else _REFUSED
         while at != _REFUSED:
             named = _after_string(data, at, stop)
             key, start = _key(data, at + 1, named - 1, names, name_at), _after(data, named, stop, _COLON)

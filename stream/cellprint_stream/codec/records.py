@@ -62,11 +62,13 @@ class RecordReader:
         found = scan(values, [path[0] for path in self._paths], [path in self._numeric for path in self._paths])
         columns, floats = dict(zip(self._paths, found.columns, strict=True)), found.floats
         faults = np.zeros(len(values), np.uint8)
-        others = ~found.vouched | (np.diff(text_buffers(values)[0]) > MAX_RECORD_BYTES)
+        others = ~found.vouched
         if others.any():
             records, faults[others] = self._decode_all(values.filter(others))
             for key, path in enumerate(self._paths):
                 picked = self._pick(records, path)
+                if picked.count(None) == len(picked):
+                    continue
                 floats[key] = floats[key] and not pa.types.is_string(_column(picked, True).type)
                 columns[path] = pc.replace_with_mask(columns[path], others, _texts(picked, path in self._numeric))
         for path in compress(self._paths, floats):

@@ -1,4 +1,5 @@
 import json
+import random
 
 import h3
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from cellprint.errors import SettingsError
 from cellprint.feed.events import MAX_TS_MS, Advance, Begin, End, EventBatch, SetAside
+from cellprint_stream.codec import records
 from cellprint_stream.codec.events import (
     MAX_QUOTED_BYTES,
     EventDecoder,
@@ -154,6 +156,19 @@ def test_compiled_short_cut_reads_records_as_msgspec_does_one_by_one(drafts):
     events, reasons = decoded(decoder.decode(values + [GOOD] * 300))
     assert events[:-300] == [event for found, _ in alone for event in found]
     assert reasons == [reason for _, found in alone for reason in found]
+
+
+def test_compiled_short_cut_and_msgspec_agree_on_damaged_records(monkeypatch, count=20_000):
+    chance = random.Random(0)
+    seeds = [GOOD, record(device=17, ts=1717243200.25, x=None), record(cell=None, lat=-0.5, lon="2", ts="2024-06-01")]
+    values = [bytearray(chance.choice(seeds)) for _ in range(count)]
+    for value in values * 2:
+        at = chance.randrange(len(value))
+        value[at : at + chance.randrange(2)] = chance.choices(b'0019-+.eE"\\{}[]:, \tnul\0\xff', k=chance.randrange(2))
+    quick = decoded(EventDecoder().decode(list(map(bytes, values))))
+    monkeypatch.setattr(records, "_WORTH_SCANNING", count + 1)
+    assert decoded(EventDecoder().decode(list(map(bytes, values)))) == quick
+    assert count / 10 < len(quick[0]) < count * 0.9
 
 
 def test_values_mean_the_same_in_csv_json_lines_and_on_a_topic(tmp_path):
