@@ -39,23 +39,23 @@ def encode_matches(batch: MatchBatch, end: str = "") -> tuple[Texts, Texts]:
     instants, instant = np.unique(batch.as_of_s, return_inverse=True)
     times = _column(pa.array([f'"{format_instant(at_s)}"' for at_s in instants.tolist()], pa.string()))
     middle, tail = _bytes(f',"model":{json.dumps(batch.model)},"candidates":['), _bytes("]}" + end)
-    pseudonyms, devices = _column(batch.pseudonym), _column(batch.devices)
+    pseudonyms, (device_at, devices) = _column(batch.pseudonym), _column(batch.devices)
     # Room for the worst case costs little: pages that are never written are never allocated.
     key_room = len(batch) * _RECORD_BYTES + int(pseudonyms[0][-1] - pseudonyms[0][0]) * _ESCAPED_BYTES
     chosen = batch.candidate[ranked]
-    id_bytes = int((devices[0][chosen + 1] - devices[0][chosen]).sum(dtype=np.int64))
+    id_bytes = int((device_at[chosen + 1] - device_at[chosen]).sum(dtype=np.int64))
     room = (
         key_room + len(batch) * (len(middle) + len(tail)) + len(chosen) * _CANDIDATE_BYTES + id_bytes * _ESCAPED_BYTES
     )
-    keys = np.zeros(len(batch) + 1, np.int64), np.empty(key_room, np.uint8)
-    values = np.zeros(len(batch) + 1, np.int64), np.empty(room, np.uint8)
+    key_at, keys = np.zeros(len(batch) + 1, np.int64), np.empty(key_room, np.uint8)
+    value_at, values = np.zeros(len(batch) + 1, np.int64), np.empty(room, np.uint8)
     heads = (*pseudonyms, *times, instant.astype(np.int64), *_column(_HORIZONS), batch.horizon)
-    _write_keys(*keys, *heads)
+    _write_keys(key_at, keys, *heads)
     _write_values(
-        *values, *heads, batch.elapsed_s, batch.transitions, middle, *devices, batch.candidate, batch.score,
-        batch.probability, tail,
+        value_at, values, *heads, batch.elapsed_s, batch.transitions, middle, device_at, devices,
+        batch.candidate, batch.score, batch.probability, tail,
     )  # fmt: skip
-    return _texts(*keys), _texts(*values)
+    return _texts(key_at, keys), _texts(value_at, values)
 
 
 def _bytes(text: str) -> Bytes:
