@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from cellprint.profiles.builder import ProfileBuilder
 
 from cellprint.feed.events import Control, EventBatch
+from cellprint.profiles.builder import ProfileBuilder
 from cellprint.publishing.grid import Grid
 from cellprint.publishing.noise import Release
 from cellprint.simulation.city import City, framed
