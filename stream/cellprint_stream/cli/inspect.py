@@ -1,6 +1,7 @@
 """`cellprint inspect`: how a file is understood, and what to run next."""
 
 import shlex
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -71,7 +72,10 @@ def _contents(files: "EventFiles", survey: "Survey") -> _Lines:
     yield "Devices", f"{survey.devices:,}"
     if survey.with_pseudonym:
         alone = f"{survey.without_device:,} of them, under {survey.lone_pseudonyms:,} pseudonyms, have no device"
-        yield "Pseudonyms", f"on {survey.with_pseudonym:,} events; {alone}"
+        yield (
+            "Pseudonyms",
+            f"on {survey.with_pseudonym:,} events; {alone if survey.without_device else 'all have a device'}",
+        )
     yield "Events per device-day", "{1:,} (median); 80% of days have {0:,} to {2:,}".format(*survey.a_day)
     yield "Lateness", _lateness(files)
     yield "Cells", _cells(survey.cells, files.usable)
@@ -137,5 +141,6 @@ def _roughly(seconds: float) -> str:
 
 
 def _printable(text: str) -> str:
-    """A file's text must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    """A file's text must not steer the terminal, nor hold letters that it cannot show."""
+    plain = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return plain.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)

@@ -41,6 +41,11 @@ def test_inspect_shows_how_a_file_was_understood_and_no_id(tmp_path):
     assert "secret" not in shown
 
 
+def test_cell_names_neither_steer_nor_break_a_plain_terminal(tmp_path):
+    events = saved(tmp_path / "a.csv", "device,ts,cell\n" + "".join(f"{device},5,K\x1bö\n" for device in "abc"))
+    assert r"K\x1b\xf6" in CliRunner("ascii").invoke(main, ["inspect", str(events)]).output
+
+
 def test_ids_taken_for_cells_are_not_shown(tmp_path):
     result = cellprint("inspect", commuters(tmp_path / "a.csv", 2), "--columns", "device=who,cell=who")
     assert result.exit_code == 0 and "secret" not in result.output
