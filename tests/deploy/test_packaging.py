@@ -12,7 +12,7 @@ from deploy.stack import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 RUNNING = PROJECT["dependencies"]
-DEVELOPING = RUNNING + PROJECT["optional-dependencies"]["dev"]
+DEVELOPING = [*RUNNING, *(each for extra in PROJECT["optional-dependencies"].values() for each in extra)]
 OWN = {"cellprint", "cellprint_stream", "deploy", "examples", "tests"}
 
 
@@ -35,7 +35,7 @@ def imported(folder):
 def test_every_import_is_declared(folders, declared):
     providers = packages_distributions()
     modules = set().union(*map(imported, folders))
-    assert {module for module in modules if not names(providers.get(module, ())) & names(declared)} == set()
+    assert {module for module in modules if not names(providers.get(module, [module])) & names(declared)} == set()
 
 
 def test_wheel_holds_every_file_of_both_packages_and_the_licence(tmp_path):
