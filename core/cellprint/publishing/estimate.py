@@ -62,7 +62,7 @@ class Estimator:
             return np.maximum(count, 0.0)
         drift_variance = self._variance / (2 * DRIFT_WINDOWS - 1)
         expected = np.maximum(self._expected(count, window_start_s) + _beyond(self._drift, 9 * drift_variance), 0)
-        departure = count - expected
+        departure = count.astype(np.float64) - expected
         belief = np.maximum(
             self._everyday_gain(expected, departure),
             np.interp(np.abs(departure) / self._scale, SURPRISE_SCALES, (0, 1)),

@@ -7,6 +7,7 @@ from typing import Self
 import h3
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cellprint.arrays import Bools, Int32s, Int64s
 from cellprint.publishing.grid import OFF_MAP, Grid
@@ -18,7 +19,7 @@ _VICINITY = 7
 
 @dataclass(frozen=True)
 class Homes:
-    """Sorted `device_key`s, each with its `home`: a row of `vicinity`.
+    """`device_key`s, each with its `home`: a row of `vicinity`.
 
     A row holds the grid positions that count as that home, its own hexagon first, padded with `OFF_MAP`. A home need
     not lie on the grid. The last row is empty, and serves `NO_HOME`.
@@ -37,16 +38,13 @@ class Homes:
         for row, home in enumerate(hexagons.dictionary.to_pylist()):
             near = [grid.positions[one] for one in (home, *sorted(h3.grid_ring(home, 1))) if one in grid.positions]
             vicinity[row, : len(near)] = near
-        order = np.argsort(keys)
-        return cls(keys[order], hexagons.indices.to_numpy()[order], vicinity)
+        return cls(keys, hexagons.indices.to_numpy(), vicinity)
 
     def find(self, device_key: Int64s) -> Int32s:
         """Return each device's home, or `NO_HOME`."""
-        if not len(self.device_key):
-            return np.full(len(device_key), NO_HOME, np.int32)
-        rows = np.searchsorted(self.device_key, device_key).clip(max=len(self.device_key) - 1)
-        return np.where(self.device_key[rows] == device_key, self.home[rows], NO_HOME)
+        rows = pc.index_in(pa.array(device_key), pa.array(self.device_key))
+        return np.asarray(pa.array(self.home).take(rows).fill_null(NO_HOME).to_numpy(), np.int32)
 
     def at_home(self, home: Int32s, hexagon: Int32s) -> Bools:
         """Say whether each hexagon lies in the vicinity of the home beside it."""
-        return np.asarray((self.vicinity[home] == hexagon[:, None]).any(axis=1))
+        return np.asarray(np.any([column.take(home) == hexagon for column in self.vicinity.T], axis=0))
