@@ -4,7 +4,7 @@
     python -m tests.benchmarks.accuracy --subscribers 1000000 --profile-days 1 --trace-days 1
     python -m tests.benchmarks.accuracy --real reality.csv foursquare.csv
 
-Each real set's second pair of months is scored, with the first beside it. Nothing was tuned on the second pair, or on
+Each real set's second pair of months is scored, with the first beside it. Nothing was fitted on the second pair, or on
 this seed of the simulator.
 """
 
@@ -81,8 +81,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--real", nargs=2, metavar=("REALITY", "FOURSQUARE"))
     parser.add_argument("--subscribers", nargs="+", type=int, default=[50, 1000, 10_000])
-    parser.add_argument("--profile-days", type=int, default=28)
-    parser.add_argument("--trace-days", type=int, default=28)
+    parser.add_argument("--profile-days", type=int, default=14)
+    parser.add_argument("--trace-days", type=int, default=14)
     accuracy, calibration = [], []
     for pair in pairs(parser.parse_args()):
         horizons = horizons_of(pair)

@@ -5,8 +5,8 @@ the list, or have no profile. So the odds of a candidate that is `gap` behind th
 compete with the odds of all profiles past the fifth, and of no profile at all. T and those two odds come from one
 small network, fitted for each model by `python -m tests.benchmarks.calibration`.
 
-The first five probabilities do not depend on how many candidates are asked for, equal scores get equal probabilities,
-and a row adds up to less than one.
+The first five probabilities do not depend on how many candidates are asked for. Later ones are scaled down together,
+if need be, to fit the odds of all profiles past the fifth, so a row adds up to less than one.
 """
 
 import math
@@ -79,13 +79,11 @@ def _share(scores: Floats, described: Floats, hidden: Floats, output: Floats, mo
         for rank in range(scores.shape[1]):
             odds[row, rank] = 1 / (1 + (scores[row, 0] - scores[row, rank]) * sharpness) ** TAIL_POWER
             listed += odds[row, rank] * (rank < read)
+            later += odds[row, rank] * (rank >= read)
         rest = math.exp(logs[1]) * odds[row, read - 1] * more
-        for rank in range(read, scores.shape[1]):
-            odds[row, rank] = max(0, min(odds[row, rank], rest - later))
-            later += odds[row, rank]
         total = listed + rest + math.exp(logs[2])
         for rank in range(scores.shape[1]):
-            odds[row, rank] /= total
+            odds[row, rank] *= (rest / later if rank >= read and later > rest else 1) / total
 
 
 @compiled
