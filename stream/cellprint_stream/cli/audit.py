@@ -8,9 +8,9 @@ import click
 from cellprint.audit.settings import MODELS, AuditSettings
 from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.options import Duration, instant_s, option_group
-from cellprint_stream.cli.reading import reading_options
+from cellprint_stream.cli.reading import plan_options, reading_options
 from cellprint_stream.cli.terminal import print_notes, print_table, progress
-from cellprint_stream.codec.layout import Layout, parse_columns
+from cellprint_stream.codec.layout import Layout
 
 if TYPE_CHECKING:
     from cellprint_stream.audit.report import Report
@@ -59,15 +59,13 @@ _audit_options = option_group(
 @click.argument("events", nargs=-1, required=True)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="Folder for the report.")
 @_audit_options
-@click.option("--cells", metavar="FILE", help="Cell plan, so that cells can be coarsened by position.")
-@click.option("--cell-columns", metavar="FIELD=COLUMN,...", help="Where cell, lat and lon are in the plan.")
+@plan_options
 @reading_options
 def command(
     events: tuple[str, ...],
     out: Path,
     settings: AuditSettings,
-    cells: str | None,
-    cell_columns: str | None,
+    plan: dict[str, tuple[float, float]],
     layout: Layout,
 ) -> None:
     """Report how fast pseudonyms fail on a file, and what would help.
@@ -76,20 +74,14 @@ def command(
     """
     from cellprint_stream.audit.api import audit_events
     from cellprint_stream.files.events import open_events
-    from cellprint_stream.files.places import Plan, read_plan
     from cellprint_stream.state.disk import make_folder, reporting
 
-    plan = (
-        Plan()
-        if cells is None
-        else read_plan(cells, parse_columns(cell_columns or "", "--cell-columns"), layout.encoding)
-    )
     with progress("Auditing", 1) as advance, open_events(events, layout) as opened:
         with reporting("write", out):
             make_folder(out)
-        report = audit_events(opened, settings, plan.cells, advance)
+        report = audit_events(opened, settings, plan, advance)
     report.write(out)
-    print_notes([*plan.notes, *report.notes])
+    print_notes(report.notes)
     _print(report)
     click.echo(f"Wrote {out / 'report.html'} and {out / 'summary.json'}")
 

@@ -54,18 +54,34 @@ reading_options = option_group(
 """Gives a command the argument `layout`."""
 
 
+def _plan(cells: str | None, cell_columns: str | None) -> dict[str, tuple[float, float]]:
+    if cells is None:
+        return {}
+    from cellprint_stream.files.places import read_plan
+
+    encoding = click.get_current_context().params.get("encoding", Layout.encoding)
+    plan = read_plan(cells, parse_columns(cell_columns or "", "--cell-columns"), encoding)
+    print_notes(plan.notes)
+    return plan.cells
+
+
+_PLAN_OPTIONS = [
+    click.option("--cells", metavar="FILE", help="Cell plan, with the columns cell, lat and lon."),
+    click.option("--cell-columns", metavar="FIELD=COLUMN,...", help="Where cell, lat and lon are in the plan."),
+]
+plan_options = option_group("plan", _plan, _PLAN_OPTIONS)
+"""Gives a command the argument `plan`: each cell's latitude and longitude."""
+
+
 def _grid(cells: str | None, cell_columns: str | None, area: str | None, hex_resolution: int) -> "Grid | None":
     if cells is None and area is None:
         return None
     from cellprint.publishing.grid import Grid
     from cellprint_stream.files.area import area_hexagons
-    from cellprint_stream.files.places import Plan, read_plan
 
-    encoding = click.get_current_context().params.get("encoding", Layout.encoding)
-    plan = Plan() if cells is None else read_plan(cells, parse_columns(cell_columns or "", "--cell-columns"), encoding)
-    print_notes(plan.notes)
-    grid = Grid.of(hex_resolution, plan.cells, None if area is None else area_hexagons(area, hex_resolution))
-    if plan.cells and not any(hexagon in grid.positions for hexagon in grid.placed.values()):
+    plan = _plan(cells, cell_columns)
+    grid = Grid.of(hex_resolution, plan, None if area is None else area_hexagons(area, hex_resolution))
+    if plan and not any(hexagon in grid.positions for hexagon in grid.placed.values()):
         raise SettingsError(f"no cell of {cells} lies in --area, which is WEST,SOUTH,EAST,NORTH: longitude comes first")
     return grid
 
@@ -74,8 +90,7 @@ grid_options = option_group(
     "grid",
     _grid,
     [
-        click.option("--cells", metavar="FILE", help="Cell plan, with the columns cell, lat and lon."),
-        click.option("--cell-columns", metavar="FIELD=COLUMN,...", help="Where cell, lat and lon are in the plan."),
+        *_PLAN_OPTIONS,
         click.option("--area", metavar="BOX|FILE", help="Area of the map: WEST,SOUTH,EAST,NORTH, or a GeoJSON file."),
         click.option("--hex-resolution", type=click.IntRange(0, 15), default=8, help="H3 resolution of public counts."),
     ],
