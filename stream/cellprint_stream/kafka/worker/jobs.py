@@ -9,7 +9,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from cellprint.feed.events import Control, EventBatch
+from cellprint.feed.events import Control, EventBatch, Fence
 from cellprint.tracking.tracker import Output
 from cellprint_stream.codec.events import EventDecoder, Unusable, encode_rejected
 from cellprint_stream.codec.layout import Layout
@@ -155,7 +155,7 @@ class TrackerJob(Job):
                 self._stage.count_rejected(item[0].reason, len(item))
                 self._reject(item[0].reason, [value for unusable in item for value in encode_rejected(unusable)])
                 continue
-            if not isinstance(item, EventBatch):
+            if not isinstance(item, EventBatch | Fence):
                 self._ordered_s = max(self._ordered_s, item.at_s)
             yield from map(self._matches, self._stage.feed(item))
 
