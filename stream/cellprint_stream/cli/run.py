@@ -98,7 +98,7 @@ def _print(summary: "Summary", out: Path) -> None:
     from cellprint_stream.pipeline.outputs import COUNTS, MATCHES, REJECTED, SUMMARY
 
     rejected = sum(summary.rejected.values())
-    counts = f"{summary.windows:,} windows of {len(summary.grid or ()):,} hexagons, ±{summary.error95} at 95%"
+    counts = f"{summary.windows:,} windows of {len(summary.grid or ()):,} hexagons, error95 {summary.error95}"
     print_table(
         [
             (
