@@ -76,7 +76,7 @@ def decide(periods: Sequence[Mapping[str, Linking]], what_ifs: WhatIfs | None, t
     if rotations and any(_bounds(period.get(shortest))[0] >= target for period in periods):
         headline = f"Changing pseudonyms does not keep linking under {percent(target)}, not even {_every(shortest)}."
         return Finding("linkable", target, None, headline, details)
-    headline = f"This data is too little to show that any rotation keeps linking under {percent(target)}."
+    headline = f"This data cannot show that any rotation keeps linking under {percent(target)}."
     return Finding("unsure", target, None, headline, details)
 
 
@@ -109,9 +109,10 @@ def _of_what_ifs(what_ifs: WhatIfs, target: float) -> list[str]:
 
 
 def _of_variants(label: str, variants: list[Variant], what_ifs: WhatIfs, target: float) -> str | None:
-    """Quote the mildest variant that meets the target at the shortest horizon, or else the harshest."""
-    horizon, before = next(((name, rate) for name, rate in what_ifs.variants[0].top1.items() if rate), (END, None))
-    after = [(variant.name, rate) for variant in variants if (rate := variant.top1[horizon])]
+    """Quote the mildest variant that meets the target at the shortest horizon that misses it, or else the harshest."""
+    failing = ((name, rate) for name, rate in what_ifs.variants[0].top1.items() if rate and rate.high >= target)
+    horizon, before = next(failing, ("", None))
+    after = [(variant.name, rate) for variant in variants if (rate := variant.top1.get(horizon))]
     if not after or not before:
         return None
     name, found = next((pair for pair in after if pair[1].high < target), after[-1])

@@ -43,3 +43,8 @@ def test_mildest_change_that_meets_the_target_is_named():
     sentence = decide([period(_1h=(0.2, 0.4))], WhatIfs(50, variants, {}), 0.1).details[-1]
     assert "(enough)" in sentence
     assert "from 30% to 5%, under the target" in sentence
+
+
+def test_no_change_is_proposed_where_the_target_is_met_without_one():
+    variants = [Variant(kind, kind, {"1h": Rate(0.02, 0.01, 0.03, 100)}) for kind in ("none", "coarser")]
+    assert len(decide([period(_1h=(0.01, 0.03))], WhatIfs(50, variants, {}), 0.1).details) == 1
