@@ -29,10 +29,9 @@ from cellprint_stream.metrics.families import counters, gauge, gauges
 from cellprint_stream.metrics.identification import accuracy_metrics, example_metrics
 
 if TYPE_CHECKING:
+    from cellprint.publishing.noise import Release
     from cellprint.publishing.publisher import Publisher
     from cellprint.tracking.tracker import Tracker
-
-    from cellprint.publishing.noise import Release
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 Stage: TypeAlias = int | Literal["publisher"]
