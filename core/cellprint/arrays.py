@@ -19,6 +19,7 @@ Snapshot: TypeAlias = dict[str, Any]
 """State as plain data: each value is a numpy array, an Arrow string array, a JSON value or another snapshot."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_COMPILING: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 
 
 def compiled(function: _Function) -> _Function:
@@ -27,12 +28,13 @@ def compiled(function: _Function) -> _Function:
     The cache is renewed only when the function's own file changes, so a compiled function calls only compiled
     functions of its own module.
     """
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(_Function, numba.njit(**_COMPILING)(function))
 
 
 def compiled_in_place(function: _Function) -> _Function:
     """Compile a function that allocates nothing, and so need not count references to the arrays that it uses."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    options: dict[str, Any] = {**_COMPILING, "_nrt": False}
+    return cast(_Function, numba.njit(**options)(function))
 
 
 def distinct(values: Int64s) -> Int64s:

@@ -38,8 +38,9 @@ class Profiles:
     def merge(cls, shards: Sequence[Self]) -> Self:
         """Join shards, which may be in any order inside. A device that is in several has its counts summed."""
         if not shards:
-            nothing = pa.array([], pa.string())
-            return cls(nothing, nothing, np.empty(0, np.int64), csr_array((0, 0), dtype=np.int32))
+            nothing, no_entries = pa.array([], pa.string()), np.empty(0, np.int32)
+            counts = counts_from(np.zeros(1, np.int64), no_entries, no_entries, 0)
+            return cls(nothing, nothing, np.empty(0, np.int64), counts)
         cells, observations, columns = _merge_observations(shards)
         devices, rows = _merge_texts([shard.devices for shard in shards])
         sizes = np.zeros(len(devices) + 1, np.int64)

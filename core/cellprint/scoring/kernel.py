@@ -45,10 +45,10 @@ class Rankings(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Working memory. `count`, `narrow` and `wide` are all zero between uses."""
+    """Working memory. `times`, `narrow` and `wide` are all zero between uses."""
 
     feature: Int32s
-    count: Int32s
+    times: Int32s
     narrow: Int32s
     wide: Int64s
     peaks: Int64s
@@ -94,9 +94,9 @@ def score_all(entries: Int32s, features_of: Int32s, index: Index, scratch: Scrat
     """Add a bag's score against every profile to `sums`."""
     listed = scratch.feature[: _gather(entries, entries[:0], features_of, scratch)]
     for block in range(len(index.offsets)):
-        _scatter(index, block, listed, scratch.count, sums[block * BLOCK :])
+        _scatter(index, block, listed, scratch.times, sums[block * BLOCK :])
     for feature in listed:
-        scratch.count[feature] = 0
+        scratch.times[feature] = 0
 
 
 @compiled_in_place
@@ -129,8 +129,8 @@ def _list(own: Int32s, count: np.int32, scratch: Scratch, features: int) -> int:
     for feature in own:
         if feature >= 0:
             scratch.feature[features] = feature
-            features += scratch.count[feature] == 0
-            scratch.count[feature] += count
+            features += scratch.times[feature] == 0
+            scratch.times[feature] += count
     return features
 
 
@@ -141,13 +141,13 @@ def _pass(
     """Score the gathered features against every profile, in 32 bits if no sum can overflow them."""
     listed, reach = scratch.feature[:features], 0
     for feature in listed:
-        reach += np.int64(scratch.count[feature]) * index.reach[feature]
+        reach += np.int64(scratch.times[feature]) * index.reach[feature]
     if reach < 2**31:
         differ = _sweep(index, profiles, listed, scratch, scratch.narrow, profile, score, afresh)
     else:
         differ = _sweep(index, profiles, listed, scratch, scratch.wide, profile, score, afresh)
     for feature in listed:
-        scratch.count[feature] = 0
+        scratch.times[feature] = 0
     return differ
 
 
@@ -169,7 +169,7 @@ def _sweep(
     for block in range(len(index.offsets)):
         base = block * BLOCK
         part = sums[: min(BLOCK, profiles - base)]
-        postings = _scatter(index, block, listed, scratch.count, part)
+        postings = _scatter(index, block, listed, scratch.times, part)
         if afresh:
             first = first if block else part[0]
             differ = differ or _any_other(part, first)
@@ -249,7 +249,7 @@ def _select(sums: NDArray[Any], base: int, profile: Int32s, score: Int64s, peaks
         if chunk == whole or peaks[chunk] > floor:
             for at in range(chunk * CHUNK, min((chunk + 1) * CHUNK, len(sums))):
                 if sums[np.uint64(at)] > floor:
-                    _lift(profile, score, len(score) - 1, base + at, np.int64(sums[at]))
+                    _lift(profile, score, len(score) - 1, base + at, sums[at])
                     floor = max(floor, score[-1])
 
 

@@ -120,7 +120,6 @@ def positions_in(ordered: Int64s, keys: Int64s) -> Int32s:
     if not len(ordered):
         return np.full(keys.shape, ABSENT, np.int32)
     # Searching in order keeps a large array's path in the cache, which more than pays for the sort.
-    order, positions = np.argsort(keys, axis=None), np.empty(keys.size, np.int64)
-    positions[order] = np.minimum(np.searchsorted(ordered, keys.ravel()[order]), len(ordered) - 1)
-    positions = positions.reshape(keys.shape)
+    order, positions = np.argsort(keys, axis=None), np.empty(keys.shape, np.int64)
+    positions.ravel()[order] = np.minimum(np.searchsorted(ordered, keys.ravel()[order]), len(ordered) - 1)
     return np.where(ordered[positions] == keys, positions, ABSENT).astype(np.int32)

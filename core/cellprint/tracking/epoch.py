@@ -75,8 +75,12 @@ class Epoch:
 
     def snapshot(self) -> Snapshot:
         """Copy the state, less the gallery."""
-        parts = {"vocabulary": self.profiles.vocabulary, "profiles": self.profiles, "traces": self.traces}
-        return {"number": self.number} | {name: part.snapshot() for name, part in parts.items()}  # type: ignore[attr-defined]
+        return {
+            "number": self.number,
+            "vocabulary": self.profiles.vocabulary.snapshot(),
+            "profiles": self.profiles.snapshot(),
+            "traces": self.traces.snapshot(),
+        }
 
     @classmethod
     def restore(cls, settings: Settings, snapshot: Snapshot) -> Self:

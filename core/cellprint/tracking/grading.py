@@ -23,9 +23,9 @@ def grade(what: Int64s, elapsed_s: Int64s, labelled: Bools, owner: Int32s, ranke
     groups = (counted, hit[:, 0], hit.any(axis=1), labelled & ~moved, labelled & moved & ~counted, ~labelled)
     table = np.array([np.bincount(what[rows], minlength=AT_TICK) for rows in groups]).T.tolist()
     accuracy = {
-        mark: Accuracy(*row[:3], row[0] * profiles, *row[3:])
-        for mark, row in zip((*MARKS, END), table, strict=True)
-        if any(row)
+        mark: Accuracy(traces, top1, topk, traces * profiles, *others)
+        for mark, (traces, top1, topk, *others) in zip((*MARKS, END), table, strict=True)
+        if traces or any(others)
     }
     return Tally(accuracy=accuracy, lengths_s=dict(Counter(_three_digits(elapsed_s[graded][what == AT_END]).tolist())))
 

@@ -97,7 +97,7 @@ class Whereabouts:
         size = len(self._devices)
         columns = {"devices": self._devices.keys, "hexagon": self._hexagon[:size], "seen_ms": self._seen_ms[:size]}
         marks = {"last_event_s": self._last_event_s, "closed_s": self.closed_s}
-        return {name: column.copy() for name, column in columns.items()} | marks
+        return {name: np.array(column) for name, column in columns.items()} | marks
 
     @classmethod
     def restore(cls, settings: Settings, partition: int, snapshot: Snapshot) -> Self:

@@ -98,10 +98,10 @@ class Traces:
         tally = grade(due[:, WHAT], elapsed_s, due[:, LABEL] != NO_KEY, owner, ranked, len(gallery))
         rows = np.flatnonzero(horizon != _SILENT)
         rows = rows[np.argsort(due[rows, AS_OF_S], kind="stable")]
-        when = (due[:, AS_OF_S], horizon, elapsed_s, ranked.totals[:, TRANSITION])
-        columns = (column.take(rows, axis=0) for column in (*when, ranked.candidate, ranked.score, ranked.probability))
-        names = self._names.take(due[rows, TRACE])
-        return MatchBatch(gallery.model.name, gallery.devices, names, *columns, owner[rows]), tally  # type: ignore[call-arg]
+        which = (self._names.take(due[rows, TRACE]), due[rows, AS_OF_S], horizon[rows], elapsed_s[rows])
+        top = (ranked.candidate.take(rows, 0), ranked.score.take(rows, 0), ranked.probability.take(rows, 0))
+        transitions = ranked.totals[rows, TRANSITION]
+        return MatchBatch(gallery.model.name, gallery.devices, *which, transitions, *top, owner[rows]), tally
 
     def _tidy(self) -> None:
         if 4 * self._ended > len(self._names):

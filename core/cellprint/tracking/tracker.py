@@ -73,7 +73,7 @@ class Tracker:
     @property
     def epoch(self) -> int | None:
         """The current epoch, all before which are sealed; None until the clock starts."""
-        return self._epoch and self._epoch.number
+        return self._epoch.number if self._epoch else None
 
     @property
     def clock_s(self) -> int | None:

@@ -1,5 +1,7 @@
 """The `cellprint` command: finds the subcommands, and turns errors that a user can fix into one line."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -37,3 +39,5 @@ class _Cellprint(click.Group):
 @click.version_option(package_name="cellprint")
 def main() -> None:
     """Measure how fast pseudonyms fail on a location feed, and publish private counts instead."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -44,7 +44,10 @@ def option_group(name: str, build: Callable[..., Any], options: Sequence[Decorat
             group = build(**{key: values.pop(key) for key in taken})
             return command(**values, **{name: group})
 
-        return functools.reduce(lambda inner, option: option(inner), reversed(options), with_group)
+        decorated: Callable[..., Any] = with_group
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 
