@@ -64,7 +64,7 @@ def decide(periods: Sequence[Mapping[str, Linking]], what_ifs: WhatIfs | None, t
     latest = {name: linking for name, linking in periods[-1].items() if linking.traces}
     rotations = [name for name in latest if name not in (END, AS_GIVEN)]
     under = list(takewhile(lambda name: all(_bounds(p.get(name))[1] < target for p in periods), rotations))
-    details = [*_of_own_pseudonyms(latest), *(_of_what_ifs(what_ifs, target) if what_ifs else [])]
+    details = [*_of_own_pseudonyms(latest), *(_of_what_ifs(what_ifs, latest, target) if what_ifs else [])]
     if under:
         headline = f"Changing pseudonyms {_every(under[-1])} or more often kept linking under {percent(target)}."
         longer = [_rate_at(name, latest[name]) for name in rotations[len(under) :][:1]]
@@ -102,10 +102,13 @@ def _of_own_pseudonyms(latest: Mapping[str, Linking]) -> list[str]:
     return [_rate_at(AS_GIVEN, latest[AS_GIVEN])] if AS_GIVEN in latest else []
 
 
-def _of_what_ifs(what_ifs: WhatIfs, target: float) -> list[str]:
+def _of_what_ifs(what_ifs: WhatIfs, latest: Mapping[str, Linking], target: float) -> list[str]:
     kinds = {"coarser": "Coarser cells", "thinner": "Fewer events"}
     groups = {label: [v for v in what_ifs.variants if v.kind == kind] for kind, label in kinds.items()}
-    return [text for label, group in groups.items() if (text := _of_variants(label, group, what_ifs, target))]
+    texts = [text for label, group in groups.items() if (text := _of_variants(label, group, what_ifs, target))]
+    if texts and any(what_ifs.profiles < round(1 / linking.chance) for linking in latest.values()):
+        texts[0] = f"Changes were tried on a sample, where linking is easier than among everyone. {texts[0]}"
+    return texts
 
 
 def _of_variants(label: str, variants: list[Variant], what_ifs: WhatIfs, target: float) -> str | None:

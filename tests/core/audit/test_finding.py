@@ -41,6 +41,7 @@ def test_mildest_change_that_meets_the_target_is_named():
         for name, share in shares.items()
     ]
     sentence = decide([period(_1h=(0.2, 0.4))], WhatIfs(50, variants, {}), 0.1).details[-1]
+    assert sentence.startswith("Changes were tried on a sample")
     assert "(enough)" in sentence
     assert "from 30% to 5%, under the target" in sentence
 
