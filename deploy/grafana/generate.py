@@ -157,7 +157,8 @@ def _pipeline_history() -> list[Panel]:
 
 def _dashboard(name: str, title: str, panels: Sequence[Panel]) -> str:
     others = DashboardLink("Cellprint").type(DashboardLinkType.DASHBOARDS).tags(["cellprint"]).keep_time(True)
-    others.build().placement = None  # The builder's default would hide the links in a menu.
+    # The builder's default would hide the links in a menu.
+    others.build().placement = None  # type: ignore[assignment]
     board = Dashboard(title).uid(f"cellprint-{name}").tags(["cellprint"]).link(others).readonly()
     board.timezone("utc").time("now-30m", "now").refresh("5s")
     for number, panel in enumerate(panels, 1):

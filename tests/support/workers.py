@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import re
 import signal
+import sys
 import threading
 import time
 import urllib.error
@@ -51,6 +52,7 @@ def cellprint(*arguments, status=0, env=None):
 def _run(arguments, output, env, killed_after):
     for stream in (1, 2):
         os.dup2(output.fileno(), stream)
+    sys.stdout = os.fdopen(1, "w", closefd=False)  # The inherited object may believe that it can seek.
     os.environ.update(env)
     if killed_after:
         owner, name = killed_after

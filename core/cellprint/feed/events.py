@@ -97,7 +97,10 @@ class End:
 
 @dataclass(frozen=True)
 class Fence:
-    """Control record: until the next one, set aside events at or after `at_s`, however many subjects report them."""
+    """Control record: set aside events at or after `at_s`, however many subjects report them.
+
+    It stands until the next `Begin`, `End` or `Fence`.
+    """
 
     at_s: int
 

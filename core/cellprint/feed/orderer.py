@@ -11,7 +11,7 @@ import numpy as np
 
 from cellprint.arrays import Snapshot, Texts
 from cellprint.feed.clock import Clock
-from cellprint.feed.events import AHEAD_OF_CLOCK, LATE, Begin, Control, End, EventBatch, Fence, SetAside
+from cellprint.feed.events import AHEAD_OF_CLOCK, LATE, Advance, Begin, Control, End, EventBatch, Fence, SetAside
 from cellprint.feed.span import LONE_MS, STRAY_MS, vouched_first
 from cellprint.feed.waiting import Waiting
 from cellprint.settings import Settings
@@ -65,7 +65,8 @@ class Orderer:
         return aside
 
     def _obey(self, control: Control) -> list[SetAside]:
-        self._fence_s = control.at_s if isinstance(control, Fence) else None
+        if not isinstance(control, Advance):
+            self._fence_s = control.at_s if isinstance(control, Fence) else None
         if isinstance(control, Fence) or control.at_s < (self.clock.at_s or 0):
             return []
         if isinstance(control, Begin) and self.windows_from_s is None:

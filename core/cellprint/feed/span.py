@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cellprint.arrays import Int64s
-from cellprint.feed.events import Advance, Begin, Control, End, EventBatch, Fence
+from cellprint.feed.events import MAX_TS_MS, Begin, Control, End, EventBatch, Fence
 from cellprint.times import DAY_S, HOUR_S
 
 STRAY_MS = 180 * DAY_S * 1000
@@ -80,4 +80,4 @@ class FeedSpan:
         if last_ms is not None and not keep_open:
             yield End(last_ms // 1000 + 1, self.windows_until_ms // 1000 + 1)
         elif fenced:
-            yield Advance(0)
+            yield Fence(MAX_TS_MS // 1000)
