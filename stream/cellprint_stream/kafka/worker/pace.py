@@ -12,9 +12,9 @@ LEAD_WINDOWS = 24
 class Pace:
     """`max_lead_s` is in event time, and the rest in wall time."""
 
-    checkpoint_s: int = 15
+    checkpoint_s: int = 10
     idle_timeout_s: int = 30
-    session_timeout_s: int = 8
+    session_timeout_s: int = 6
     max_lead_s: int | None = None
 
     def __post_init__(self) -> None:
