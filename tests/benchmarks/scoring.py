@@ -90,7 +90,8 @@ class Peer:
         for row, theirs in enumerate(np.split(top.data, top.indptr[1:-1])):
             # The peer lists only profiles that share a feature with the trace; the others score zero.
             positive = theirs[theirs > 0] if ranked.candidate[row, 0] >= 0 else []
-            np.testing.assert_allclose(ours[row, : len(positive)], positive, rtol=1e-4, atol=1e-3)
+            allowed = 1e-4 * (1 + ranked.totals[row, TRANSITION])
+            np.testing.assert_allclose(ours[row, : len(positive)], positive, rtol=1e-5, atol=allowed)
         return spent_s
 
 
