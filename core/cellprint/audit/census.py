@@ -46,7 +46,7 @@ def between(batches: Iterable[EventBatch], from_s: int, until_s: int) -> Iterato
     """Yield the events from one instant up to another that have a device."""
     for batch in batches:
         start, stop = np.searchsorted(batch.ts_ms, [from_s * 1000, until_s * 1000])
-        if len(part := _labelled(batch[start:stop])):
+        if len(part := batch[start:stop].with_device()):
             yield part
         if stop < len(batch):
             return
@@ -59,7 +59,7 @@ def take_census(feed: Feed, settings: AuditSettings) -> Census:
     seen, everything, unlabelled = [_Seen() for _ in edges], _Seen(), 0
     for batch in feed():
         unlabelled += batch.device.null_count
-        everything.count(_labelled(batch))
+        everything.count(batch.with_device())
         for period, (from_s, until_s) in zip(seen, edges, strict=True):
             for part in between([batch], from_s, until_s):
                 period.count(part)
@@ -71,10 +71,6 @@ def take_census(feed: Feed, settings: AuditSettings) -> Census:
     devices = pc.unique(pa.chunked_array([period.devices() for period in seen])).sort()
     events = sum(period.events for period in periods)
     return Census(periods, len(devices), _sample(devices, events, settings), unlabelled, everything.events - events)
-
-
-def _labelled(batch: EventBatch) -> EventBatch:
-    return batch[batch.device.is_valid().to_numpy(zero_copy_only=False)] if batch.device.null_count else batch
 
 
 def _sample(devices: Texts, events: int, settings: AuditSettings) -> Texts:

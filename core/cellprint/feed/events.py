@@ -63,6 +63,10 @@ class EventBatch:
         device, pseudonym, cell = (column.take(taken) for column in (self.device, self.pseudonym, self.cell))
         return type(self)(device, pseudonym, self.ts_ms[positions], cell)
 
+    def with_device(self) -> Self:
+        """Select the events that have a device."""
+        return self[self.device.is_valid().to_numpy(zero_copy_only=False)] if self.device.null_count else self
+
     @property
     def subject(self) -> Texts:
         """Each event's key: its device, or its pseudonym where it has no device."""

@@ -34,8 +34,7 @@ class ProfileBuilder:
 
     def update(self, events: EventBatch) -> None:
         """Count events, which must come in time order."""
-        if events.device.null_count:
-            events = events[events.device.is_valid().to_numpy(zero_copy_only=False)]
+        events = events.with_device()
         self.add(events.device, events.ts_ms, self.vocabulary.cells.number(events.cell))
 
     def add(self, devices: Texts, ts_ms: Int64s, cells: Int32s) -> None:

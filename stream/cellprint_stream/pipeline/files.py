@@ -69,8 +69,6 @@ def _training(
     for batch in events.batches():
         advance(len(batch))
         first, last = batch.ts_ms.searchsorted([from_ms, until_ms])
-        inside = batch[first:last]
-        if inside.device.null_count:
-            inside = inside[inside.device.is_valid().to_numpy(zero_copy_only=False)]
+        inside = batch[first:last].with_device()
         if len(inside):
             yield inside
