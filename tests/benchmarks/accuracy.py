@@ -21,7 +21,7 @@ from cellprint.times import DAY_S
 from tests.benchmarks.measure import print_table
 from tests.benchmarks.pairs import FOURSQUARE, REALITY, read, real, simulated
 
-REMOVALS = 5
+REMOVALS = 20
 FEWEST_TRACES = 1000
 LARGEST_ASSIGNMENT = 2000
 

@@ -2,8 +2,8 @@
 
     python -m tests.benchmarks.calibration reality.csv foursquare.csv > fitted.py
 
-Each pair is scored twice: with every trace's owner in the gallery, and with a random fifth of the profiles removed.
-Both get the same gallery constants, blurred, or the network would learn to tell the two apart by the gallery's size.
+Each pair is scored as it is, and with a random fifth of the profiles removed; the two count equally. Both get the same
+gallery constants, blurred, or the network would learn to tell them apart by the gallery's size.
 `tests.benchmarks.accuracy` measures the result.
 """
 
@@ -35,34 +35,31 @@ class Cases:
 
 
 def training_pairs(reality_path, foursquare_path):
-    """Yield the real sets as they are and made smaller, sparser, coarser and finer, with a weight for each scoring.
-
-    Reality Mining lacks an eighth of its traces' owners even with no profile removed, so it leans to the second.
-    """
+    """Yield the real sets as they are and made smaller, sparser, coarser and finer, each with its weight."""
     reality, foursquare = read(reality_path), read(foursquare_path)
-    even, leaning = np.array([1, 1]), np.array([0.7, 1.3])
+    for _ in range(8):
+        yield real("", reality, REALITY[:3]), 1.25
+    for _ in range(4):
+        yield real("", foursquare, FOURSQUARE[:3]), 2
     for seed in range(3):
-        yield real("", reality, REALITY[:3], seed=seed), 2 * leaning
-        yield real("", reality, REALITY[:3], devices=20, seed=seed), 0.5 * leaning
-        yield real("", reality, REALITY[:3], kept=(0.3, 0.05, 0.01)[seed], seed=seed), leaning
-        yield real("", foursquare, FOURSQUARE[:3], devices=(30, 100, 300)[seed], seed=seed), even
-        yield simulated(40, 28, 28, seed=seed), 0.3 * even
-    yield real("", reality, ("2004-09-24", *REALITY[1:3])), leaning
-    yield real("", foursquare, FOURSQUARE[:3]), 4 * even
+        yield real("", reality, REALITY[:3], devices=20, seed=seed), 0.5
+        yield real("", reality, REALITY[:3], kept=(0.3, 0.05, 0.01)[seed], seed=seed), 1
+        yield real("", foursquare, FOURSQUARE[:3], devices=(30, 100, 300)[seed], seed=seed), 1
+        yield simulated(40, 28, 28, seed=seed), 0.3
+    yield real("", reality, ("2004-09-24", *REALITY[1:3])), 1
     for resolution in (7, 9):
-        yield real("", read(foursquare_path, resolution), FOURSQUARE[:3]), even
+        yield real("", read(foursquare_path, resolution), FOURSQUARE[:3]), 1
     for city in ((400, 28, 28), (400, 3, 7), (1000, 28, 28, 0.05), (5000, 7, 7), (20_000, 7, 7, 0.1), (100_000, 2, 2)):
-        yield simulated(*city, seed=7), even
-    yield simulated(20_000, 21, 7, seed=7), even
+        yield simulated(*city, seed=7), 1
+    yield simulated(20_000, 21, 7, seed=7), 1
 
 
-def cases_of(pair, model, weights, seed):
+def cases_of(pair, model, weight, seed):
     rng = np.random.default_rng(seed)
     attacks = [Attack(model, profiles) for profiles in (pair.profiles, pair.less_a_fifth(seed).profiles)]
-    for attack, weight, closed in zip(attacks, weights, (True, False), strict=True):
-        for horizon in ("1h", "6h", "1d", "1w", "end"):
-            traces = pair.traces(horizon)
-            traces = (traces[attack.owners(traces) != NOBODY] if closed else traces).sample(TRACES, rng)
+    for horizon in ("1h", "6h", "1d", "1w", "end"):
+        traces = pair.traces(horizon).sample(TRACES, rng)
+        for attack in attacks:
             ranked = score_live(attack.gallery, traces)[1]
             rows = ranked.candidate[:, 0] != NOBODY
             scores = (ranked.score - MODELS[model].per_transition * ranked.totals[:, TRANSITION, None])[rows]
@@ -101,7 +98,7 @@ def fit(parts):
         **{name: np.ascontiguousarray(a, bool if name == "owned" else np.float32) for name, a in joined.items()}
     )
     start = np.random.default_rng(0).normal(0, 0.2, HIDDEN * INPUTS + OUTPUTS * (INPUTS + HIDDEN))
-    return minimize(loss, start, (cases,), "L-BFGS-B", jac=True, options={"maxiter": 250, "maxcor": 40}).x
+    return minimize(loss, start, (cases,), "L-BFGS-B", jac=True, options={"maxiter": 400, "maxcor": 40}).x
 
 
 def source(coefficients):
@@ -114,9 +111,9 @@ def source(coefficients):
 
 def main(reality_path, foursquare_path):
     parts = {model: [] for model in MODELS}
-    for seed, (pair, weights) in enumerate(training_pairs(reality_path, foursquare_path)):
+    for seed, (pair, weight) in enumerate(training_pairs(reality_path, foursquare_path)):
         for model in MODELS:
-            parts[model].extend(cases_of(pair, model, weights, seed))
+            parts[model].extend(cases_of(pair, model, weight, seed))
     print(source({model: fit(cases) for model, cases in parts.items()}), end="")
 
 

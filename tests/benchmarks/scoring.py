@@ -6,6 +6,7 @@
 Ours is timed through `Scorer.update`, with its bookkeeping and probabilities. The peer gets the same weights as a
 float32 matrix and each changed trace's feature counts ready-made, and only its product is timed, on one thread. On
 rolling scores it is timed, and the answers are compared, on every thirteenth hour; both figures are means per tick.
+One-off scores are the median of five runs of each, in turn.
 """
 
 import argparse
@@ -32,7 +33,7 @@ from cellprint_stream.codec.layout import Layout
 from cellprint_stream.files.events import open_events
 from tests.benchmarks.measure import print_table
 
-TOP_K, PROFILE_DAYS, TRACE_DAYS, PEER_HOURS = 5, 7, 14, 13
+TOP_K, PROFILE_DAYS, TRACE_DAYS, PEER_HOURS, REPEATS = 5, 7, 14, 13, 5
 
 
 @dataclass
@@ -71,7 +72,7 @@ def prepare(batches, split_s, traces):
 class Peer:
     def __init__(self, profiles, gallery, sample):
         fit, self.sample, self.model = gallery.model.fit(profiles), sample, gallery.model
-        self.weights = csr_matrix(vstack([fit.weigh(block).astype(np.float32) for block in profiles.blocks(8192)]).T)
+        self.weights = csr_matrix(vstack([fit.weigh(part).astype(np.float32) for part in profiles.parts()]).T)
         cells = pc.index_in(sample.vocabulary.cells.texts, gallery.cells).fill_null(UNKNOWN_CELL).to_numpy()
         keys = renumber_cells(sample.vocabulary.observations.keys, cells.astype(np.int64))
         self.features = grouping(gallery.model.columns(keys, gallery.features), len(gallery.features))
@@ -106,15 +107,8 @@ def ask(scorer, sample, wanted):
     return ranked, asked, time.process_time() - started_s
 
 
-def ready_scorer(gallery, sample):
-    """A scorer that has looked up the observations' features, as the peer has before it is timed."""
-    scorer = Scorer(gallery, sample.vocabulary, TOP_K)
-    ask(scorer, sample, sample.hour < 0)
-    return scorer
-
-
 def rolling(gallery, sample, peer):
-    scorer, ticks, ours_s, peer_ticks, peer_s = ready_scorer(gallery, sample), 0, 0, 0, 0
+    scorer, ticks, ours_s, peer_ticks, peer_s = Scorer(gallery, sample.vocabulary, TOP_K), 0, 0, 0, 0
     for hour in range(TRACE_DAYS * 24):
         ranked, asked, spent_s = ask(scorer, sample, sample.hour == hour)
         ticks, ours_s = ticks + len(asked), ours_s + spent_s
@@ -124,8 +118,12 @@ def rolling(gallery, sample, peer):
 
 
 def one_off(gallery, sample, peer, hours):
-    ranked, asked, ours_s = ask(ready_scorer(gallery, sample), sample, sample.hour < hours)
-    return 1e6 * ours_s / len(asked), 1e6 * peer.check(ranked, asked, hours) / len(asked), 100
+    ours_s, peer_s = [], []
+    for _ in range(REPEATS):
+        ranked, asked, spent_s = ask(Scorer(gallery, sample.vocabulary, TOP_K, spare=0), sample, sample.hour < hours)
+        ours_s.append(spent_s)
+        peer_s.append(peer.check(ranked, asked, hours))
+    return 1e6 * np.median(ours_s) / len(asked), 1e6 * np.median(peer_s) / len(asked), 100
 
 
 def compare(profiles, sample):

@@ -119,8 +119,7 @@ def score_live(gallery: Gallery, traces: Traces, ask: bool = True) -> tuple[Scor
     """Give the traces to a `Scorer`, and if `ask`, rank each at its end."""
     vocabulary, trace, observations = traces.observed
     asked = np.arange(len(traces) * ask, dtype=np.int32)
-    scorer = Scorer(gallery, vocabulary, SCORES_READ)
-    scorer.counts.reserve(len(traces))
+    scorer = Scorer(gallery, vocabulary, SCORES_READ, spare=0)
     return scorer, scorer.update(trace, observations, asked, np.searchsorted(trace, asked, side="right"))
 
 

@@ -17,7 +17,6 @@ from cellprint.profiles.observations import UNKNOWN_CELL, renumber_cells, unpack
 from cellprint.profiles.profiles import Profiles
 from cellprint.tables.numbering import positions_in
 
-_BLOCK = 1000
 _NONE = csr_array((0, 0))
 
 
@@ -36,8 +35,8 @@ class Chains:
     @classmethod
     def of(cls, profiles: Profiles) -> Self:
         """Solve each profile's chain."""
-        keys, summing = transitions(profiles)
-        parts = [_solve(grouped(block, summing), keys, len(profiles.cells)) for block in profiles.blocks(_BLOCK)]
+        keys, columns = transitions(profiles)
+        parts = [_solve(grouped(part, columns, len(keys)), keys, len(profiles.cells)) for part in profiles.parts()]
         residence, flow = (csr_array(vstack(part)) for part in zip(*parts, strict=True)) if parts else (_NONE, _NONE)
         return cls(profiles.cells, keys, residence, flow)
 

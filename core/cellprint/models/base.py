@@ -11,17 +11,29 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
-from cellprint.arrays import Floats, Int32s, Int64s
+from cellprint.arrays import Floats, Int32s, Int64s, compiled
+from cellprint.prefetch import prefetch
+from cellprint.profiles.observations import KINDS
 from cellprint.profiles.profiles import Counts, Profiles
 
 Weights: TypeAlias = "csr_array[np.float64, tuple[int, int]]"
+
+SCALE = 1 << 17
+"""Units of weight in a score of 1. Rounding costs under 4e-6 a feature."""
+
+_AHEAD = 12
+TOTALS = KINDS + 4
+UNSEEN_MOVES, UNSEEN_VISITS, CEILING, HOURS = range(KINDS, TOTALS)
+"""A trace's totals: its observations of each kind; its transitions that no profile has, and its visits to cells that
+none has; its score, in units of weight, if one profile had the best weight for every feature; and the hours of the
+week in which it was seen."""
 
 
 @dataclass(frozen=True)
 class Fit:
     """A model's view of one set of profiles.
 
-    `features` are sorted keys. `weigh` turns the counts of any block of the devices into their weights, with a column
+    `features` are sorted keys. `weigh` turns the counts of any part of the devices into their weights, with a column
     for each feature. `constants` are stored with the gallery, for `Model.probability`.
     """
 
@@ -47,7 +59,7 @@ class Model(Protocol):
         """
 
     def probability(self, scores: Floats, totals: Int64s, constants: Mapping[str, float]) -> Floats:
-        """Return how likely each candidate is to own its trace, from a row of top scores and of counts by kind."""
+        """Return how likely each candidate is to own its trace, from a row of top scores and a row of totals."""
 
 
 def grouping(columns: Int32s, width: int) -> Weights:
@@ -56,9 +68,38 @@ def grouping(columns: Int32s, width: int) -> Weights:
     return csr_array((np.ones(len(rows)), (rows, columns[rows, places])), shape=(len(columns), width))
 
 
-def grouped(counts: Counts, groups: Weights) -> Weights:
-    """Sum each row's counts as a `grouping` says."""
-    return counts.astype(np.float64) @ groups
+def grouped(part: Counts, columns: Int32s, width: int) -> Weights:
+    """Return `part @ grouping(columns, width)` for a part of some profiles, several times faster than scipy."""
+    room = part.nnz * columns.shape[1]
+    features, sums, offsets = np.empty(room, np.int32), np.empty(room), np.zeros(len(part.indptr), np.int32)
+    seen_at = np.full(width, -1, np.int32)
+    _group(part.indptr, part.indices, part.data, columns, seen_at, offsets, features, sums)
+    return csr_array((sums[: offsets[-1]], features[: offsets[-1]], offsets), shape=(part.shape[0], width))
+
+
+@compiled
+def _group(
+    starts: Int32s, items: Int32s, counts: Int32s, columns: Int32s, seen_at: Int32s, offsets: Int32s, features: Int32s,
+    sums: Floats,
+) -> None:  # fmt: skip
+    for row in range(len(starts) - 1):
+        first = end = offsets[row]
+        for entry in range(starts[row], starts[row + 1]):
+            prefetch(columns, items[min(entry + 2 * _AHEAD, len(items) - 1)] * columns.shape[1])
+            coming = np.uint32(items[min(entry + _AHEAD, len(items) - 1)])
+            for place in range(columns.shape[1]):
+                prefetch(seen_at, columns[coming, place])
+                feature = columns[np.uint32(items[entry]), place]
+                if feature < 0:
+                    continue
+                # Without a branch on `new`, which is hard to foresee, the next lookups need not wait for this one.
+                new = seen_at[np.uint32(feature)] < first
+                at = np.uint64(end if new else seen_at[np.uint32(feature)])
+                sums[np.uint64(end)] = 0
+                seen_at[np.uint32(feature)], features[at] = at, feature
+                sums[at] += counts[entry]
+                end += new
+        offsets[row + 1] = end
 
 
 def entry_rows(matrix: Weights) -> Int64s:

@@ -17,12 +17,13 @@ from typing import Self
 import numpy as np
 
 from cellprint.arrays import Floats, Int64s, compiled
-from cellprint.profiles.observations import KINDS, unpack
+from cellprint.models.base import CEILING, HOURS, SCALE, UNSEEN_MOVES, UNSEEN_VISITS
+from cellprint.profiles.observations import KINDS, TRANSITION, VISIT, unpack
 from cellprint.profiles.profiles import Profiles
 
 SCORES_READ = 5
 """Probabilities come from this many top scores, so that a small top-k does not change them."""
-INPUTS, HIDDEN, OUTPUTS = 10, 8, 3
+INPUTS, HIDDEN, OUTPUTS = 16, 12, 3
 TAIL_POWER = 4
 _LARGEST_LOG = 30
 
@@ -30,8 +31,8 @@ _LARGEST_LOG = 30
 def gallery_constants(profiles: Profiles) -> dict[str, float]:
     """Return the number of profiles, and how many visits and transitions the mean profile has."""
     kind, totals = unpack(profiles.observations)[0].astype(np.int8), np.zeros(KINDS)
-    for block in profiles.blocks(8192):
-        totals += np.bincount(kind[block.indices], block.data, KINDS)
+    for part in profiles.parts():
+        totals += np.bincount(kind[part.indices], part.data, KINDS)
     transitions, visits = (totals / max(len(profiles), 1)).tolist()
     return {"profiles": len(profiles), "transitions": transitions, "visits": visits}
 
@@ -40,10 +41,14 @@ def inputs(scores: Floats, totals: Int64s, constants: Mapping[str, float]) -> Fl
     """Describe each trace by `INPUTS` numbers of order one, in a column. Zero is the score of no evidence."""
     best, second, last = (scores[:, min(rank, scores.shape[1] - 1)] for rank in (0, 1, SCORES_READ - 1))
     described = np.ones((INPUTS, len(scores)))
-    described[1:3] = np.log1p(totals.T) / 2 - 1
-    described[3:6] = np.arcsinh([best, best - second, best - last]) / 2 - 1
-    described[6] = 3 * (best - second) / (np.abs(best) + best - second + 1)
-    described[7:] = np.log1p([[constants[name]] for name in ("profiles", "visits", "transitions")]) / 2 - 3
+    total, ceiling = totals.T, totals[:, CEILING] / SCALE
+    described[1:4] = np.log1p(total[[TRANSITION, VISIT, HOURS]]) / 2 - 1
+    described[4:8] = np.arcsinh([best, best - second, best - last, ceiling - best]) / 2 - 1
+    described[8] = 3 * (best - second) / (np.abs(best) + best - second + 1)
+    described[9] = 4 * best / (np.maximum(ceiling, np.abs(best)) + 1) - 2
+    described[10] = 2 / np.maximum(total[HOURS], 1) - 1
+    described[11:13] = 3 * total[[UNSEEN_MOVES, UNSEEN_VISITS]] / (total[[TRANSITION, VISIT]] + 1) - 1
+    described[13:] = np.log1p([[constants[name]] for name in ("profiles", "visits", "transitions")]) / 2 - 3
     return described
 
 

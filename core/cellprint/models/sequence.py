@@ -1,12 +1,13 @@
 """Equation 6 of De Mulder, Danezis, Batina and Preneel, "Identification via location-profiling in GSM networks"."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
-from cellprint.arrays import Floats, Int32s, Int64s
+from cellprint.arrays import Floats, Int32s, Int64s, compiled, distinct
 from cellprint.models import fitted
-from cellprint.models.base import Fit, Weights, entry_rows, grouped, grouping
+from cellprint.models.base import Fit, Weights, grouped
 from cellprint.models.calibration import Calibration, gallery_constants
 from cellprint.profiles.observations import TRANSITION, pack, unpack
 from cellprint.profiles.profiles import Counts, Profiles
@@ -25,16 +26,12 @@ class Sequence:
 
     def fit(self, profiles: Profiles) -> Fit:
         """Each transition is a feature, weighted by how far its log10 p is above that of an unseen one."""
-        features, to_features = transitions(profiles)
+        features, columns = transitions(profiles)
         origin = unpack(features)[1]
-        by_origin = grouping(origin.astype(np.int32)[:, None], len(profiles.cells))
 
         def weigh(counts: Counts) -> Weights:
-            moves = grouped(counts, to_features)
-            departures = moves @ by_origin
-            departures.sort_indices()
-            if moves.nnz:
-                moves.data = np.log10(moves.data / departures[entry_rows(moves), origin[moves.indices]]) - UNSEEN_LOG10
+            moves = grouped(counts, columns, len(features))
+            _weigh(moves.indptr, moves.indices, moves.data, origin, np.zeros(len(profiles.cells)))
             return moves
 
         return Fit(features, weigh, gallery_constants(profiles))
@@ -48,8 +45,21 @@ class Sequence:
         return self.calibration.probability(scores - UNSEEN_LOG10 * totals[:, TRANSITION, None], totals, constants)
 
 
-def transitions(profiles: Profiles) -> tuple[Int64s, Weights]:
-    """Return the sorted keys of the transitions, without their dwell, and the matrix that sums counts into them."""
+def transitions(profiles: Profiles) -> tuple[Int64s, Int32s]:
+    """Return the sorted keys of the transitions, without their dwell, and the column of each observation among them."""
     plain = pack(*unpack(profiles.observations))
-    keys = np.unique(plain[unpack(plain)[0] == TRANSITION])
-    return keys, grouping(positions_in(keys, plain)[:, None], len(keys))
+    keys = distinct(plain[unpack(plain)[0] == TRANSITION])
+    return keys, positions_in(keys, plain)[:, None]
+
+
+@compiled
+def _weigh(offsets: Int32s, features: Int32s, counts: Floats, origin: Int64s, departures: Floats) -> None:
+    """Turn counts into weights, in place. `departures` has a zero for each cell between profiles."""
+    for row in range(len(offsets) - 1):
+        entries = range(offsets[row], offsets[row + 1])
+        for at in entries:
+            departures[origin[features[at]]] += counts[at]
+        for at in entries:
+            counts[at] = math.log10(counts[at] / departures[origin[features[at]]]) - UNSEEN_LOG10
+        for at in entries:
+            departures[origin[features[at]]] = 0

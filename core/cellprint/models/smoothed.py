@@ -23,20 +23,20 @@ from numpy.typing import NDArray
 
 from cellprint.arrays import Floats, Int32s, Int64s, compiled, distinct
 from cellprint.models import fitted
-from cellprint.models.base import Fit, Weights, grouped, grouping
+from cellprint.models.base import Fit, Weights, grouped
 from cellprint.models.calibration import Calibration, gallery_constants
+from cellprint.prefetch import prefetch
 from cellprint.profiles.observations import TRANSITION, VISIT, detail, pack, unpack
 from cellprint.profiles.profiles import Counts, Profiles
 from cellprint.tables.numbering import ABSENT, positions_in
 
 _MOVE, _DWELL, _DEPARTURE, _PLACE, _PART_OF_DAY, _HOUR = range(6)
 _FEATURE_KINDS = 6
-_STRENGTH = (0.8, 1.5, 0.0, 0.85, 0.45, 0.2)
+_STRENGTH = np.array([0.8, 1.5, 0.0, 0.85, 0.45, 0.2])
 _ODDS = (1 / 9, 1 / 8, 0.0, 2.5, 1.25, 1.25)
 _SIZE_POWER = (0.0, 0.0, 0.0, 0.25, -0.75, -0.75)
 _SMALLEST_SIZE = 0.1
 _SMALLEST_WEIGHT = 0.25
-_BLOCK = 8192
 
 
 class Smoothed:
@@ -48,20 +48,20 @@ class Smoothed:
     calibration = Calibration.of(fitted.SMOOTHED)
 
     def fit(self, profiles: Profiles) -> Fit:
-        """Find the population's shares, a block of devices at a time."""
+        """Find the population's shares, a part of the devices at a time."""
         keys = _feature_keys(profiles.observations)
         features = distinct(keys)
         kind, cell = unpack(features)[0].astype(np.int8), unpack(features)[1]
-        to_features = grouping(positions_in(features, keys), len(features))
+        columns = positions_in(features, keys)
         usual, usual_size = np.zeros(len(features)), np.zeros(_FEATURE_KINDS)
-        for block in profiles.blocks(_BLOCK):
-            summed = grouped(block, to_features)
+        for part in profiles.parts():
+            summed = grouped(part, columns, len(features))
             _add_shares(summed.indptr, summed.indices, summed.data, kind, 1 / len(profiles), usual, usual_size)
         on_leaving = kind < _DEPARTURE
         usual[on_leaving] /= usual[positions_in(features, pack(_DEPARTURE, cell[on_leaving], 0))]
 
         def weigh(counts: Counts) -> Weights:
-            summed = grouped(counts, to_features)
+            summed = grouped(counts, columns, len(features))
             _weigh(summed.indptr, summed.indices, summed.data, kind, usual, usual_size)
             summed.eliminate_zeros()
             return summed
@@ -93,11 +93,14 @@ def _mass(count: float, kind: int) -> float:
 
 
 @compiled
-def _sizes(features: Int32s, counts: Floats, kind: NDArray[np.int8]) -> Floats:
-    """Sum one profile's masses by kind of feature."""
+def _sizes(features: Int32s, counts: Floats, kind: NDArray[np.int8], usual: Floats) -> Floats:
+    """Sum one profile's masses by kind of feature, and start to fetch those features' usual shares."""
     sizes = np.zeros(_FEATURE_KINDS)
     for at in range(len(features)):
-        sizes[kind[features[at]]] += _mass(counts[at], kind[features[at]])
+        prefetch(kind, features[min(at + 24, len(features) - 1)])
+        prefetch(usual, features[at])
+        of = kind[np.uint32(features[at])]
+        sizes[of] += _mass(counts[at], of)
     return sizes
 
 
@@ -107,7 +110,7 @@ def _add_shares(
 ) -> None:
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
-        sizes = _sizes(features[start:stop], counts[start:stop], kind)
+        sizes = _sizes(features[start:stop], counts[start:stop], kind, usual)
         for of in range(_FEATURE_KINDS):
             size[of] += part * sizes[of]
         for at in range(start, stop):
@@ -122,15 +125,15 @@ def _weigh(
     """Turn counts into weights, in place. `odds` is what multiplies a mass over its usual share, by kind."""
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
-        odds = _sizes(features[start:stop], counts[start:stop], kind)
+        odds = _sizes(features[start:stop], counts[start:stop], kind, usual)
         for of in range(_FEATURE_KINDS):
             relative = (odds[of] / size[of] + _SMALLEST_SIZE) / (1 + _SMALLEST_SIZE)
             odds[of] = _ODDS[of] * (relative ** _SIZE_POWER[of] / odds[of] if of >= _PLACE else 1)
         for at in range(start, stop):
             of, count = kind[features[at]], counts[at]
             if of == _DEPARTURE:
-                weight = -_STRENGTH[_MOVE] * math.log1p(odds[_MOVE] * count)
-                weight -= _STRENGTH[_DWELL] * math.log1p(odds[_DWELL] * count)
+                weight = -_STRENGTH[_MOVE] * math.log(1 + odds[_MOVE] * count)
+                weight -= _STRENGTH[_DWELL] * math.log(1 + odds[_DWELL] * count)
             else:
-                weight = _STRENGTH[of] * math.log1p(odds[of] * _mass(count, of) / usual[features[at]])
+                weight = _STRENGTH[of] * math.log(1 + odds[of] * _mass(count, of) / usual[features[at]])
             counts[at] = weight if abs(weight) >= _SMALLEST_WEIGHT else 0

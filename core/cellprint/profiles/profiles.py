@@ -16,6 +16,7 @@ from cellprint.tables.hashing import text_keys
 from cellprint.tables.numbering import positions_in
 
 Counts: TypeAlias = "csr_array[np.int32, tuple[int, int]]"
+PART = 1024
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,13 @@ class Profiles:
         kept = np.flatnonzero(~np.isin(text_keys(self.devices), text_keys(devices)))
         return self.merge([type(self)(self.devices.take(kept), self.cells, self.observations, self.counts[kept])])
 
-    def blocks(self, size: int) -> Iterator[Counts]:
-        """Yield the counts of `size` devices at a time, so that work on them needs little memory."""
-        return (self.counts[start : start + size] for start in range(0, len(self), size))
+    def parts(self) -> Iterator[Counts]:
+        """Yield the counts of `PART` devices at a time, so that work on them needs little memory."""
+        counts = self.counts
+        for start in range(0, len(self), PART):
+            offsets = counts.indptr[start : start + PART + 1]
+            entries = slice(offsets[0], offsets[-1])
+            yield counts_from(offsets - offsets[0], counts.indices[entries], counts.data[entries], counts.shape[1])
 
     def digest(self) -> str:
         """Return a hash that only someone who holds these profiles can compute."""

@@ -9,7 +9,7 @@ from cellprint.arrays import Int32s, Int64s, Snapshot, Texts
 from cellprint.models import MODELS
 from cellprint.models.base import Model
 from cellprint.profiles.profiles import Profiles
-from cellprint.scoring.index import BLOCK, Index, invert
+from cellprint.scoring.index import Index, invert
 from cellprint.tables.hashing import text_keys
 from cellprint.tables.numbering import ABSENT, positions_in
 
@@ -34,10 +34,10 @@ class Gallery:
 
     @classmethod
     def build(cls, profiles: Profiles, model_name: str, secret: str | None = None) -> Self:
-        """Weigh and index profiles, a block at a time."""
+        """Weigh and index profiles, a part at a time."""
         model = MODELS[model_name]
         fit = model.fit(profiles)
-        index = invert(map(fit.weigh, profiles.blocks(BLOCK)), len(fit.features))
+        index = invert(map(fit.weigh, profiles.parts()), len(fit.features))
         keys = text_keys(profiles.devices)
         order = np.argsort(keys).astype(np.int32)
         named = (profiles.devices, profiles.cells, fit.features)

@@ -4,25 +4,25 @@ Weights are fixed-point integers, because integer sums do not depend on their or
 scan bit for bit. Profiles are cut into blocks whose scores fit in a core's cache.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cellprint.arrays import Int32s, Int64s
-from cellprint.models.base import Weights
+from cellprint.arrays import Int32s, Int64s, compiled
+from cellprint.models.base import SCALE, Weights
+from cellprint.profiles.profiles import PART
 
-SCALE = 1 << 17
-"""Units of weight in a score of 1. Rounding costs under 4e-6 a feature."""
-BLOCK = 32_768
+BLOCK = 65_536
 
 
 class Index(NamedTuple):
     """In block `b`, feature `f` has the postings from `offsets[b, f]` up to `offsets[b, f + 1]`.
 
     A posting is a profile's position within its block, in rising order, and its weight. `reach` is each feature's
-    largest absolute weight.
+    weight furthest from zero.
     """
 
     offsets: Int64s
@@ -39,18 +39,49 @@ class Index(NamedTuple):
         return cls(**views)
 
 
-def invert(blocks: Iterable[Weights], features: int) -> Index:
-    """Index weights that come `BLOCK` profiles at a time."""
+def invert(parts: Iterator[Weights], features: int) -> Index:
+    """Index weights that come `PART` profiles at a time."""
     offsets, reach = [], np.zeros(features, np.int32)
     profile, weight = np.empty(0, np.uint16), np.empty(0, np.int32)
-    for block in blocks:
-        postings, start = block.tocsc(), len(profile)
-        offsets.append(postings.indptr.astype(np.int64) + start)
+    while block := [_rounded(part) for part in islice(parts, BLOCK // PART)]:
+        ends = np.zeros(features + 1, np.int64)
+        for _, columns, units in block:
+            _count(columns, units, ends[1:], reach)
+        offsets.append(len(profile) + np.cumsum(ends))
         # Growing in place lets the allocator remap pages, where joining the blocks would hold everything twice.
-        profile.resize(start + postings.nnz, refcheck=False)
-        weight.resize(start + postings.nnz, refcheck=False)
-        profile[start:], weight[start:] = postings.indices, np.rint(postings.data * SCALE)
-        used = np.flatnonzero(np.diff(postings.indptr))
-        reach[used] = np.maximum(reach[used], np.maximum.reduceat(np.abs(weight[start:]), postings.indptr[used]))
+        profile.resize(offsets[-1][-1], refcheck=False)
+        weight.resize(offsets[-1][-1], refcheck=False)
+        filled = offsets[-1].copy()
+        for number, part in enumerate(block):
+            _place(*part, number * PART, filled, profile, weight)
     table = np.array(offsets, np.int64).reshape(len(offsets), features + 1)
     return Index.frozen(offsets=table, profile=profile, weight=weight, reach=reach)
+
+
+def _rounded(weights: Weights) -> tuple[Int32s, Int32s, Int32s]:
+    return weights.indptr, weights.indices.copy(), np.rint(weights.data * SCALE).astype(np.int32)
+
+
+@compiled
+def _count(columns: Int32s, units: Int32s, postings: Int64s, reach: Int32s) -> None:
+    for at in range(len(columns)):
+        feature = np.uint32(columns[at])
+        postings[feature] += 1
+        reach[feature] = units[at] if abs(units[at]) > abs(reach[feature]) else reach[feature]
+
+
+@compiled
+def _place(
+    starts: Int32s,
+    columns: Int32s,
+    units: Int32s,
+    first: int,
+    filled: Int64s,
+    profile: NDArray[np.uint16],
+    weight: Int32s,
+) -> None:
+    for row in range(len(starts) - 1):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            to = np.uint64(filled[np.uint32(columns[at])])
+            profile[to], weight[to] = first + row, units[at]
+            filled[np.uint32(columns[at])] += 1

@@ -14,14 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellprint.arrays import Int32s, Int64s, compiled_in_place
+from cellprint.prefetch import prefetch
 from cellprint.scoring.index import BLOCK, Index
-from cellprint.scoring.prefetch import prefetch
 from cellprint.tables.bags import COUNT, ITEM, START, USED
 
 UNRANKED = -1
 _LOWEST = -(2**62)
 CHUNK = 64
 _AHEAD = 3
+_SHORT = 16
+"""A ranking up to this long is filled faster by inserting into it than by first finding a floor."""
 _SPARSE = 8
 """Walking postings again is cheaper than sweeping a block when it has this many profiles for each posting."""
 
@@ -116,12 +118,28 @@ def _gather(entries: Int32s, events: Int32s, features_of: Int32s, scratch: Scrat
     """List and count in `scratch` the distinct features of a bag's entries and of events; return how many."""
     features = 0
     for at in range(len(entries)):
+        _expect(
+            features_of,
+            entries[min(at + 16, len(entries) - 1), ITEM],
+            entries[min(at + 8, len(entries) - 1), ITEM],
+            scratch,
+        )
         features = _list(features_of[entries[at, ITEM]], entries[at, COUNT], scratch, features)
     for row in range(len(events)):
-        for observation in events[row]:
-            if observation >= 0:
-                features = _list(features_of[observation], np.int32(1), scratch, features)
+        later, sooner = events[min(row + 12, len(events) - 1)], events[min(row + 6, len(events) - 1)]
+        for kind in range(events.shape[1]):
+            _expect(features_of, later[kind], sooner[kind], scratch)
+            if events[row, kind] >= 0:
+                features = _list(features_of[events[row, kind]], np.int32(1), scratch, features)
     return features
+
+
+@compiled_in_place
+def _expect(features_of: Int32s, later: int, sooner: int, scratch: Scratch) -> None:
+    """Start to fetch one observation's features, and the counts of those of an observation that comes sooner."""
+    prefetch(features_of, later * features_of.shape[1])
+    for feature in features_of[sooner]:
+        prefetch(scratch.times, feature)
 
 
 @compiled_in_place
@@ -141,7 +159,7 @@ def _pass(
     """Score the gathered features against every profile, in 32 bits if no sum can overflow them."""
     listed, reach = scratch.feature[:features], 0
     for feature in listed:
-        reach += np.int64(scratch.times[feature]) * index.reach[feature]
+        reach += np.int64(scratch.times[feature]) * abs(index.reach[feature])
     if reach < 2**31:
         differ = _sweep(index, profiles, listed, scratch, scratch.narrow, profile, score, afresh)
     else:
@@ -170,13 +188,19 @@ def _sweep(
         base = block * BLOCK
         part = sums[: min(BLOCK, profiles - base)]
         postings = _scatter(index, block, listed, scratch.times, part)
+        sparse = postings * _SPARSE < len(part)
         if afresh:
             first = first if block else part[0]
             differ = differ or _any_other(part, first)
-            _select(part, base, profile, score, scratch.peaks)
+            head = CHUNK if sparse and not block and len(score) <= _SHORT else 0
+            _select(part[:head], base, profile, score, scratch.peaks)
+            if sparse and score[-1] >= 0:
+                _select_touched(index, block, listed, part, profile, score)
+            else:
+                _select(part[head:], base + head, profile, score, scratch.peaks)
         else:
             _collect(part, base, profile, score)
-        gain = max(gain, _drain(index, block, listed, part, postings))
+            gain = max(gain, _drain(index, block, listed, part, sparse))
     if not afresh and score[-1] != _LOWEST:
         score[-1] += gain
     return differ
@@ -207,10 +231,10 @@ def _scatter(index: Index, block: int, listed: Int32s, count: Int32s, sums: NDAr
 
 
 @compiled_in_place
-def _drain(index: Index, block: int, listed: Int32s, sums: NDArray[Any], postings: int) -> Any:
+def _drain(index: Index, block: int, listed: Int32s, sums: NDArray[Any], sparse: bool) -> Any:
     """Set a block's sums back to zero, and return the largest that there was."""
     best, offsets, profile = sums[0], index.offsets[block], index.profile
-    if postings * _SPARSE < len(sums):
+    if sparse:
         for feature in listed:
             for posting in range(np.uint64(offsets[feature]), np.uint64(offsets[feature + 1])):
                 best, sums[profile[posting]] = max(best, sums[profile[posting]]), 0
@@ -239,18 +263,35 @@ def _any_other(sums: NDArray[Any], value: int) -> bool:
 
 
 @compiled_in_place
+def _select_touched(
+    index: Index, block: int, listed: Int32s, sums: NDArray[Any], profile: Int32s, score: Int64s
+) -> None:
+    """Do as `_select` does, for a ranking that no further profile can enter with a score of zero."""
+    offsets, base, floor = index.offsets[block], block * BLOCK, max(score[-1], 1)
+    for feature in listed:
+        for posting in range(np.uint64(offsets[feature]), np.uint64(offsets[feature + 1])):
+            place = index.profile[posting]
+            total, sums[place] = sums[place], 0
+            if total >= floor and _beats(total, base + place, score[-1], profile[-1]):
+                _lift(profile, score, len(score) - 1, base + place, total)
+                floor = max(score[-1], 1)
+
+
+@compiled_in_place
 def _select(sums: NDArray[Any], base: int, profile: Int32s, score: Int64s, peaks: Int64s) -> None:
-    """Merge a block into a sorted ranking, looking only inside the chunks whose peak could enter it."""
+    """Move sums into a sorted ranking, and leave zeros. Look only inside the chunks whose peak could enter it."""
     whole = len(sums) // CHUNK
     for chunk in range(whole):
         peaks[chunk] = _highest(sums[chunk * CHUNK : (chunk + 1) * CHUNK])
-    floor = _floor(peaks[:whole], len(score)) if base == 0 and whole >= len(score) else score[-1]
+    floor = _floor(peaks[:whole], len(score)) if score[-1] == _LOWEST and whole >= len(score) > _SHORT else score[-1]
     for chunk in range(whole + 1):
         if chunk == whole or peaks[chunk] > floor:
             for at in range(chunk * CHUNK, min((chunk + 1) * CHUNK, len(sums))):
                 if sums[np.uint64(at)] > floor:
                     _lift(profile, score, len(score) - 1, base + at, sums[at])
                     floor = max(floor, score[-1])
+    for at in range(len(sums)):
+        sums[at] = 0
 
 
 @compiled_in_place

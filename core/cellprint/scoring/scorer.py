@@ -1,21 +1,22 @@
 """Running scores of many traces against one gallery."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pyarrow.compute as pc
 
-from cellprint.arrays import Floats, Int32s, Int64s, Snapshot, grown
+from cellprint.arrays import Floats, Int32s, Int64s, grown
+from cellprint.models.base import SCALE
 from cellprint.models.calibration import SCORES_READ
-from cellprint.profiles.observations import KINDS, TRANSITION, UNKNOWN_CELL, renumber_cells
+from cellprint.profiles.observations import TRANSITION, UNKNOWN_CELL, renumber_cells
 from cellprint.profiles.vocabulary import Vocabulary
 from cellprint.scoring import kernel
 from cellprint.scoring.gallery import Gallery
-from cellprint.scoring.index import BLOCK, SCALE
+from cellprint.scoring.index import BLOCK
+from cellprint.scoring.totals import Totals
 from cellprint.tables.bags import Bags
 
-KEPT = 64
+SPARE = 64
 """Profiles that each trace keeps running scores for, beyond its top-k."""
 
 
@@ -23,7 +24,7 @@ KEPT = 64
 class Ranked:
     """A row for each ask. `candidate` holds gallery positions, or -1 throughout while nothing tells profiles apart.
 
-    `totals` counts the trace's observations so far, by kind.
+    `totals` are the trace's so far, in the columns that `cellprint.models.base` names.
     """
 
     candidate: Int32s
@@ -32,37 +33,11 @@ class Ranked:
     totals: Int64s
 
 
-class TraceCounts:
-    """What traces have observed so far: all that a checkpoint needs, since rankings can be found again from it."""
-
-    def __init__(self) -> None:
-        self.bags = Bags()
-        self.totals: Int64s = np.zeros((0, KINDS), np.int64)
-
-    def reserve(self, traces: int) -> None:
-        """Make sure that traces from 0 up to `traces` have counts."""
-        self.bags.reserve(traces)
-        self.totals = grown(self.totals, traces)
-
-    def keep(self, traces: Int64s) -> None:
-        """Drop every other trace, and number these from 0."""
-        self.bags.keep(traces)
-        self.totals = self.totals[traces]
-
-    def snapshot(self, traces: int) -> Snapshot:
-        """Copy the counts of the first `traces` traces."""
-        return {"bags": self.bags.snapshot(traces), "totals": self.totals[:traces].copy()}
-
-    @classmethod
-    def restore(cls, snapshot: Snapshot) -> Self:
-        """Rebuild from a snapshot, sharing nothing with it."""
-        counts = cls()
-        counts.bags, counts.totals = Bags.restore(snapshot["bags"]), np.array(snapshot["totals"])
-        return counts
-
-
 class Scorer:
     """Ranks traces, which the caller numbers from 0, in 12 bytes a kept profile on top of their counts.
+
+    `counts` is all that a checkpoint needs, since rankings and totals can be found again from it. `spare` changes no
+    result: it trades the cost of a scan against how often one is needed, so 0 suits traces that are ranked once.
 
     >>> from cellprint.feed.events import EventBatch
     >>> from cellprint.profiles.builder import ProfileBuilder
@@ -79,13 +54,15 @@ class Scorer:
     ([[1, 0]], [[0.0, -8.0]])
     """
 
-    def __init__(self, gallery: Gallery, vocabulary: Vocabulary, top_k: int, counts: TraceCounts | None = None) -> None:
+    def __init__(
+        self, gallery: Gallery, vocabulary: Vocabulary, top_k: int, counts: Bags | None = None, spare: int = SPARE
+    ) -> None:
         self.gallery, self._vocabulary, self._top_k = gallery, vocabulary, top_k
         self._k = min(max(top_k, SCORES_READ), len(gallery))
-        self.counts = counts or TraceCounts()
+        self.counts = counts or Bags()
         self.scans = 0
         self._unranked = Bags()
-        width = min(self._k + KEPT, len(gallery)) + 1
+        width = min(self._k + spare, len(gallery)) + 1
         self._rankings = kernel.Rankings(np.zeros((0, width), np.int32), np.zeros((0, width), np.int64))
         features, block = len(gallery.features) + 1, min(BLOCK, len(gallery))
         sizes = ((features, np.int32), (features, np.int32), (block, np.int32), (block, np.int64))
@@ -93,7 +70,9 @@ class Scorer:
         self._scratch = kernel.Scratch._make([*(np.zeros(size, dtype) for size, dtype in sizes), peaks])
         self._gallery_cell: Int64s = np.zeros(0, np.int64)
         self._features_of = gallery.model.columns(np.zeros(0, np.int64), gallery.features)
-        self._translated = 0
+        self._translated, self._totals = 0, Totals()
+        self._translate()
+        self._totals.add_bags(self.counts)
 
     def update(self, traces: Int32s, observations: Int32s, asked: Int32s, asked_until: Int64s) -> Ranked:
         """Add events to traces, and rank the traces at the points asked for.
@@ -106,10 +85,8 @@ class Scorer:
         self._translate()
         first = np.searchsorted(traces, asked)
         top = self._rank(np.column_stack([asked, first, asked_until]), observations)
-        running = np.zeros((len(traces) + 1, KINDS), np.int64)
-        np.cumsum(observations >= 0, axis=0, out=running[1:])
-        totals = self.counts.totals[asked] + running[asked_until] - running[first]
-        self._remember(traces, observations, running, asked, asked_until)
+        totals = self._totals.update(traces, observations, asked, asked_until)
+        self._remember(traces, observations, asked, asked_until)
         model = self.gallery.model
         score = top.score / SCALE + model.per_transition * totals[:, TRANSITION, None]
         probability, k = model.probability(score, totals, self.gallery.constants), self._top_k
@@ -117,22 +94,22 @@ class Scorer:
 
     def scores(self, trace: int) -> Floats:
         """Return a trace's score so far against every profile."""
-        sums, bags = np.zeros(len(self.gallery), np.int64), self.counts.bags
+        sums, bags = np.zeros(len(self.gallery), np.int64), self.counts
         start, used, _ = bags.segments[trace]
         kernel.score_all(bags.pool[start : start + used], self._features_of, self.gallery.index, self._scratch, sums)
-        return np.asarray(sums / SCALE + self.gallery.model.per_transition * self.counts.totals[trace, TRANSITION])
+        return np.asarray(sums / SCALE + self.gallery.model.per_transition * self._totals[trace][TRANSITION])
 
     def keep(self, traces: Int64s) -> None:
         """Drop every other trace, and number these from 0."""
         self._reserve(int(traces.max(initial=-1)) + 1)
-        self.counts.keep(traces)
-        self._unranked.keep(traces)
+        for part in (self.counts, self._unranked, self._totals):
+            part.keep(traces)
         self._rankings = kernel.Rankings(self._rankings.profile[traces], self._rankings.score[traces])
 
     def _rank(self, asks: Int64s, observations: Int32s) -> kernel.Rankings:
         shape = (len(asks), self._k)
         top = kernel.Rankings(np.full(shape, kernel.UNRANKED, np.int32), np.zeros(shape, np.int64))
-        bags, unranked = self.counts.bags, self._unranked
+        bags, unranked = self.counts, self._unranked
         evidence = kernel.Evidence(
             bags.segments, bags.pool, unranked.segments, unranked.pool, observations, self._features_of
         )
@@ -140,21 +117,17 @@ class Scorer:
         self.scans += kernel.rank(asks, evidence, index, len(self.gallery), self._rankings, self._scratch, top)
         return top
 
-    def _remember(
-        self, traces: Int32s, observations: Int32s, running: Int64s, asked: Int32s, asked_until: Int64s
-    ) -> None:
+    def _remember(self, traces: Int32s, observations: Int32s, asked: Int32s, asked_until: Int64s) -> None:
         """Add the events to their traces' counts, and note those that came after their trace's last ask."""
-        self.counts.bags.add(traces, observations)
-        edges = np.flatnonzero(np.diff(traces, prepend=-1, append=-1))
-        self.counts.totals[traces[edges[:-1]]] += np.diff(running[edges], axis=0)
+        self.counts.add(traces, observations)
         self._unranked.clear(asked)
-        next_ask = np.searchsorted(asked_until, np.arange(len(traces)), side="right")
-        waiting = np.append(asked, -1)[next_ask] != traces
-        self._unranked.add(traces[waiting], observations[waiting])
+        asked_next = np.repeat(np.append(asked, -1), np.diff(asked_until, prepend=0, append=len(traces)))
+        waiting = np.flatnonzero(asked_next != traces)
+        self._unranked.add(traces[waiting], observations.take(waiting, axis=0))
 
     def _reserve(self, traces: int) -> None:
-        self.counts.reserve(traces)
-        self._unranked.reserve(traces)
+        for part in (self.counts, self._unranked, self._totals):
+            part.reserve(traces)
         profile, score = self._rankings
         self._rankings = kernel.Rankings(grown(profile, traces, kernel.UNRANKED), grown(score, traces))
 
@@ -167,6 +140,8 @@ class Scorer:
         keys = self._vocabulary.observations.keys
         if len(keys) > self._translated:
             new = renumber_cells(keys[self._translated :], self._gallery_cell)
+            features = self.gallery.model.columns(new, self.gallery.features)
             self._features_of = grown(self._features_of, len(keys))
-            self._features_of[self._translated : len(keys)] = self.gallery.model.columns(new, self.gallery.features)
+            self._features_of[self._translated : len(keys)] = features
+            self._totals.describe(self._translated, new, features, self.gallery.index.reach)
             self._translated = len(keys)

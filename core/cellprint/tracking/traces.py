@@ -13,8 +13,9 @@ from cellprint.feed.events import EventBatch
 from cellprint.profiles.observations import TRANSITION, Observer
 from cellprint.profiles.vocabulary import Vocabulary
 from cellprint.scoring.gallery import Gallery
-from cellprint.scoring.scorer import Scorer, TraceCounts
+from cellprint.scoring.scorer import Scorer
 from cellprint.settings import Settings
+from cellprint.tables.bags import Bags
 from cellprint.tables.hashing import NO_KEY, text_keys
 from cellprint.tables.numbering import ABSENT, KeyNumbers, first_rows
 from cellprint.tracking import schedule
@@ -40,7 +41,7 @@ class Traces:
         self._table: Int64s = np.zeros((0, schedule.TRACE_COLUMNS), np.int64)
         self._names: Texts = pa.array([], pa.string())
         self._subjects, self._current = KeyNumbers(), np.zeros(0, np.int32)
-        self._observer, self._counts = Observer(), TraceCounts()
+        self._observer, self._counts = Observer(), Bags()
         self._scorer: Scorer | None = None
         self._ended = 0
 
@@ -136,7 +137,7 @@ class Traces:
         traces = cls(settings, epoch, vocabulary)
         traces._table, traces._names = snapshot["table"], snapshot["names"]
         traces._observer = Observer.restore(snapshot["observer"])
-        traces._counts = TraceCounts.restore(snapshot["counts"])
+        traces._counts = Bags.restore(snapshot["counts"])
         traces._keep(np.flatnonzero(traces._table[:, NEXT_MARK] != ENDED))
         return traces
 

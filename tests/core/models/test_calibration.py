@@ -6,14 +6,15 @@ import pytest
 from cellprint.audit.attack import Attack
 from cellprint.audit.statistics import reliability
 from cellprint.models import MODELS
+from cellprint.models.base import SCALE, TOTALS
 from tests.benchmarks.pairs import simulated
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 
 
-def probability(model, scores, totals=(20, 12), profiles=1000):
+def probability(model, scores, totals=(20, 12, 1, 0, 140 * SCALE, 9), profiles=1000):
     scores = np.atleast_2d(np.array(scores, float))
-    totals = np.broadcast_to(np.array(totals), (len(scores), 2))
+    totals = np.broadcast_to(np.array(totals), (len(scores), TOTALS))
     constants = {"profiles": profiles, "visits": 800, "transitions": 1000}
     return MODELS[model].probability(scores + MODELS[model].per_transition * totals[:, :1], totals, constants)
 
@@ -21,7 +22,7 @@ def probability(model, scores, totals=(20, 12), profiles=1000):
 def random_traces(width):
     rng = np.random.default_rng(width)
     scores = (rng.normal(1, 1, (2000, width)) * 10 ** rng.uniform(-1, 6, (2000, 1))).round()
-    return -np.sort(-scores), (10 ** rng.uniform(0, 6, (2000, 2))).astype(int) - [1, 0]
+    return -np.sort(-scores), (10 ** rng.uniform(0, 6, (2000, TOTALS))).astype(int) - 1
 
 
 @pytest.mark.parametrize(("width", "profiles"), [(1, 1), (2, 2), (5, 5), (5, 40), (100, 100), (100, 10**7)])
@@ -64,4 +65,4 @@ def test_stated_probabilities_come_true_in_an_unseen_city(model, horizon):
     outcomes = [Attack(model, pair.profiles).rank(traces, deep=False) for pair in (city(), city().less_a_fifth(0))]
     stated = np.concatenate([outcome.probability[outcome.first >= 0] for outcome in outcomes])
     right = np.concatenate([outcome.right[outcome.first >= 0] for outcome in outcomes])
-    assert reliability(stated, right).error < {"smoothed": 0.06, "sequence": 0.1}[model]
+    assert reliability(stated, right).error < 0.06

@@ -3,12 +3,13 @@ import pyarrow as pa
 import pytest
 
 from cellprint.feed.events import EventBatch
+from cellprint.models.base import SCALE
 from cellprint.profiles.builder import ProfileBuilder
-from cellprint.profiles.observations import TRANSITION, UNKNOWN_CELL, Observer, renumber_cells
+from cellprint.profiles.observations import TRANSITION, UNKNOWN_CELL, Observer, renumber_cells, unpack
 from cellprint.profiles.vocabulary import Vocabulary
 from cellprint.scoring.gallery import Gallery
-from cellprint.scoring.index import BLOCK, SCALE
-from cellprint.scoring.scorer import Scorer
+from cellprint.scoring.index import BLOCK
+from cellprint.scoring.scorer import SPARE, Scorer
 
 
 def wander(rng, subjects, events, cells):
@@ -23,7 +24,14 @@ def brute_force(gallery, weights, keys):
     return weights @ np.bincount(columns[columns >= 0], minlength=len(gallery.features))
 
 
-def check(rng, model, devices, profile_events, cells, traces, events, top_k, asks):
+def plain_totals(gallery, best, keys):
+    moves, visits = (column[column >= 0] for column in keys.T)
+    columns = gallery.model.columns(np.concatenate([moves, visits]), gallery.features)
+    unseen = [(columns[: len(moves), 0] < 0).sum(), (unpack(visits)[1] == UNKNOWN_CELL).sum()]
+    return [len(moves), len(visits), *unseen, best[columns[columns >= 0]].sum(), len(set(unpack(visits)[2]))]
+
+
+def check(rng, model, devices, profile_events, cells, traces, events, top_k, asks, spare=SPARE):
     builder = ProfileBuilder()
     builder.update(wander(rng, devices, profile_events, cells)[1])
     profiles = builder.profiles()
@@ -32,11 +40,11 @@ def check(rng, model, devices, profile_events, cells, traces, events, top_k, ask
     weights.data = np.rint(weights.data * SCALE)
     who, seen = wander(rng, traces, events, cells + 1)
     keys = Observer().update(who, seen.ts_ms, vocabulary.cells.number(seen.cell))
-    numbers, scorer = vocabulary.observations.number(keys), Scorer(gallery, vocabulary, top_k)
+    numbers, scorer = vocabulary.observations.number(keys), Scorer(gallery, vocabulary, top_k, spare=spare)
     known = {cell: number for number, cell in enumerate(gallery.cells.to_pylist())}
     in_gallery = np.array([known.get(cell, UNKNOWN_CELL) for cell in vocabulary.cells.texts.to_pylist()])
     keys[keys >= 0] = renumber_cells(keys[keys >= 0], in_gallery)
-    checked = 0
+    checked, largest = 0, np.maximum(weights.max(axis=0).toarray(), 0)
     for rows in np.array_split(np.arange(events), 7):
         rows = rows[np.argsort(who[rows], kind="stable")]
         last = np.sort(rng.integers(len(rows), size=asks))
@@ -44,6 +52,7 @@ def check(rng, model, devices, profile_events, cells, traces, events, top_k, ask
         for ask, row in enumerate(rows[last]):
             own = keys[: row + 1][who[: row + 1] == who[row]]
             sums = brute_force(gallery, weights, own)
+            assert ranked.totals[ask].tolist() == plain_totals(gallery, largest, own)
             if ranked.candidate[ask, 0] < 0:
                 assert sums.min() == sums.max()
                 continue
@@ -69,8 +78,16 @@ def test_every_top_k_equals_brute_force(model, seed):
 
 @pytest.mark.parametrize("model", ["sequence", "smoothed"])
 def test_top_k_is_exact_across_blocks_and_most_asks_need_no_scan(model):
-    checked, scans = check(np.random.default_rng(0), model, 2 * BLOCK + 999, 24 * BLOCK, 200, 2, 300, 5, asks=25)
+    checked, scans = check(np.random.default_rng(0), model, 2 * BLOCK + 999, 16 * BLOCK, 200, 2, 300, 5, asks=25)
     assert scans < checked / 2
+
+
+@pytest.mark.parametrize("model", ["sequence", "smoothed"])
+@pytest.mark.parametrize(("devices", "cells"), [(300, 900), (5000, 2000), (BLOCK + 9000, 30_000)])
+@pytest.mark.parametrize("spare", [0, SPARE])
+def test_top_k_is_exact_when_a_trace_touches_few_profiles(model, devices, cells, spare):
+    checked, _ = check(np.random.default_rng(cells), model, devices, 8 * devices, cells, 30, 300, 5, 20, spare)
+    assert checked > 50
 
 
 @pytest.mark.parametrize("model", ["sequence", "smoothed"])
