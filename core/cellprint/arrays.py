@@ -37,6 +37,36 @@ def compiled_in_place(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**options)(function))
 
 
+def inlined(function: _Function) -> _Function:
+    """Compile a small step that allocates nothing into the compiled functions that call it."""
+    options: dict[str, Any] = {"_nrt": False, "forceinline": True}
+    return cast(_Function, numba.njit(**options)(function))
+
+
+def text_buffers(texts: pa.Array) -> tuple[Int32s, Bytes]:
+    """View a text or binary column: where each value starts, with the end of the last, and the bytes of them all.
+
+    Both are read-only, since a loop would be compiled anew for each mix of writable arguments.
+    """
+    narrow = texts if texts.type in (pa.string(), pa.binary()) else texts.cast(pa.binary())
+    _, starts, data = narrow.buffers()
+    offsets = (
+        np.frombuffer(starts, np.int32, len(narrow) + 1, 4 * narrow.offset) if len(narrow) else np.zeros(1, np.int32)
+    )
+    content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    offsets = offsets - offsets[0] if offsets[0] else offsets
+    offsets.flags.writeable = content.flags.writeable = False
+    return offsets, content
+
+
+def is_missing(column: pa.Array) -> Bools:
+    """Return a mask of the nulls."""
+    if column.null_count in (0, len(column)):
+        return np.full(len(column), column.null_count > 0)
+    mask: Bools = column.is_null().to_numpy(zero_copy_only=False)
+    return mask
+
+
 def distinct(values: Int64s) -> Int64s:
     """Return the sorted distinct values. On large arrays this is many times faster than the hashing of `np.unique`."""
     ordered = np.sort(values, axis=None)

@@ -1,6 +1,5 @@
 """The pipeline's settings, and the calendar of epochs that they define. Importing this loads no numeric library."""
 
-import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -61,12 +60,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         require(self.model in LIVE_MODELS, "model", f"one of {', '.join(LIVE_MODELS)}", self.model)
-        require(1 <= self.top_k <= MAX_TOP_K, "top-k", f"from 1 to {MAX_TOP_K}", self.top_k)
+        require_within("top-k", self.top_k, 1, MAX_TOP_K)
         low, high = EPSILON_RANGE
-        usable = math.isfinite(self.epsilon) and low <= self.epsilon <= high
-        require(usable, "epsilon", f"from {low:g} to {high:g}", self.epsilon)
+        require(low <= self.epsilon <= high, "epsilon", f"from {low:g} to {high:g}", self.epsilon)
         for name in ("max_waiting", "max_traces", "max_cells"):
-            require(1 <= getattr(self, name) <= 200_000_000, name, "from 1 to 200000000", getattr(self, name))
+            require_within(name, getattr(self, name), 1, 200_000_000)
         self._check_durations()
 
     def _check_durations(self) -> None:
@@ -90,3 +88,8 @@ def require(holds: bool, name: str, rule: str, value: object) -> None:
     """Refuse a setting that breaks its rule."""
     if not holds:
         raise SettingsError(f"--{name.replace('_', '-')} must be {rule}; got {value}")
+
+
+def require_within(name: str, value: float, low: float, high: float) -> None:
+    """Refuse a number outside these bounds."""
+    require(low <= value <= high, name, f"from {low} to {high}", value)

@@ -3,9 +3,11 @@
 One worker reads the second epoch against stored profiles of the first: as a backlog, which gives its full load, and
 then paced at half of that on average. A tick's latency runs from the first event, in any partition, that is
 `--lateness` past it, to its last match record; the broker stamps both. A slow feed then shows the cost of tiny batches.
+Last, a worker that has read the first epoch is given two more days at that pace: it must seal and index profiles first.
 """
 
 import asyncio
+import time
 from collections import defaultdict
 
 import msgspec
@@ -16,7 +18,7 @@ from cellprint.settings import Settings
 from cellprint.times import DAY_S, HOUR_S, parse_instant
 from cellprint_stream.kafka.connection import EVENTS, MATCHES
 from tests.benchmarks.measure import CELLPRINT, measure_command, print_table
-from tests.benchmarks.rig import finish, rigged
+from tests.benchmarks.rig import finish, rigged, samples
 from tests.benchmarks.workload import parser
 
 BROKER = {"log.message.timestamp.type": "LogAppendTime"}
@@ -64,6 +66,19 @@ def run(rig, name, events, speed=None):
         return finish(workers, events)[0] - ready
 
 
+def run_past_epoch(rig, first, speed):
+    days = rig.workload.write(
+        "days", f"ts >= {1000 * rig.workload.split_s} AND ts < {1000 * (rig.workload.split_s + 2 * DAY_S)}"
+    )
+    rig.replay("past", first, "--keep-open")
+    with rig.workers("past") as workers:
+        workers[0].await_ready()
+        while sum(samples(workers)["lag_records"] or [1]):
+            time.sleep(1)
+        rig.replay("past", days, "--speed", speed)
+        finish(workers, days)
+
+
 def main():
     with rigged(parser(__doc__).parse_args(), BROKER) as rig:
         workload, noon_ms = rig.workload, 1000 * (rig.workload.split_s + 12 * HOUR_S)
@@ -79,7 +94,13 @@ def main():
             ("slow", hour, SLOW_S, run(rig, "slow", hour, HOUR_S / SLOW_S)),
         ]
         print_costs(workload, feeds)
-        print_latencies(workload, latencies_s(rig, "half"))
+        run_past_epoch(rig, first, workload.epoch_s / half_s)
+        print_latencies(
+            {
+                "an epoch, against stored profiles": latencies_s(rig, "half"),
+                "two days, from an epoch's end": latencies_s(rig, "past"),
+            }
+        )
 
 
 def print_costs(workload, feeds):
@@ -89,11 +110,10 @@ def print_costs(workload, feeds):
     print_table(f"Paced feeds: {workload.name}", ["feed", "events per second", "per CPU-second", "cores used"], rows)
 
 
-def print_latencies(workload, by_tick):
-    """The first ticks also wait while the gallery is built, so the later ones are given apart."""
-    later = [delay_s for tick_s, delay_s in by_tick.items() if tick_s > workload.split_s + DAY_S]
-    parts = {"all": list(by_tick.values()), "after the first day": later}
-    rows = [[name, len(part), *np.percentile(part, [50, 90, 99, 100])] for name, part in parts.items() if part]
+def print_latencies(feeds):
+    rows = [
+        [name, len(ticks), *np.percentile(list(ticks.values()), [50, 90, 99, 100])] for name, ticks in feeds.items()
+    ]
     title = "From a tick's closing event to its last match, at half load"
     print_table(title, ["ticks", "number", "median s", "p90", "p99", "most"], rows)
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from cellprint.arrays import Bools, Floats, Int64s, Texts
 from cellprint.audit.markov import Chains
-from cellprint.audit.moves import Moves, positions
+from cellprint.audit.moves import Moves
 from cellprint.audit.traces import NO_TRACE, Traces
 from cellprint.models.base import grouping
 from cellprint.models.calibration import SCORES_READ
@@ -18,6 +18,7 @@ from cellprint.profiles.builder import ProfileBuilder
 from cellprint.profiles.profiles import Profiles
 from cellprint.scoring.gallery import Gallery
 from cellprint.scoring.scorer import Ranked, Scorer
+from cellprint.tables.numbering import positions_among
 
 NOBODY = -1
 _SCORES_AT_ONCE = 500_000
@@ -77,7 +78,7 @@ class Attack:
 
     def owners(self, traces: Traces) -> Int64s:
         """Return the position of each trace's own profile, or `NOBODY`."""
-        return positions(traces.moves.devices, self.devices)[traces.device].astype(np.int64)
+        return positions_among(traces.moves.devices, self.devices)[traces.device].astype(np.int64)
 
     def scores(self, traces: Traces) -> Scores:
         """Prepare to give whole rows of scores."""

@@ -45,10 +45,9 @@ class Census:
 def between(batches: Iterable[EventBatch], from_s: int, until_s: int) -> Iterator[EventBatch]:
     """Yield the events from one instant up to another that have a device."""
     for batch in batches:
-        start, stop = np.searchsorted(batch.ts_ms, [from_s * 1000, until_s * 1000])
-        if len(part := batch[start:stop].with_device()):
+        if len(part := batch.between(from_s * 1000, until_s * 1000).with_device()):
             yield part
-        if stop < len(batch):
+        if len(batch) and batch.ts_ms[-1] >= until_s * 1000:
             return
 
 

@@ -9,13 +9,12 @@ from scipy.sparse import csr_array, vstack
 
 from cellprint.arrays import Floats, Int64s, Texts
 from cellprint.audit.clusters import cosines
-from cellprint.audit.moves import positions
 from cellprint.audit.stationary import stationary
 from cellprint.models.base import Weights, entry_rows, grouped, grouping
 from cellprint.models.sequence import transitions
 from cellprint.profiles.observations import UNKNOWN_CELL, renumber_cells, unpack
 from cellprint.profiles.profiles import Profiles
-from cellprint.tables.numbering import positions_in
+from cellprint.tables.numbering import positions_among, positions_in
 
 _NONE = csr_array((0, 0))
 
@@ -42,14 +41,15 @@ class Chains:
 
     def flow_within(self, other: Self) -> Weights:
         """Return the flows with the columns of `other`; those that it lacks add nothing to an indicator."""
-        cell = positions(self.cells, other.cells).astype(np.int64)
-        keys = renumber_cells(self.transitions, np.where(cell < 0, UNKNOWN_CELL, cell))
+        keys = renumber_cells(self.transitions, positions_among(self.cells, other.cells, UNKNOWN_CELL).astype(np.int64))
         return self.flow @ grouping(positions_in(other.transitions, keys)[:, None], len(other.transitions))
 
     def similarity(self, other: Self) -> Floats:
         """Return the cosine similarity of each residence here with each of `other`."""
         cells = pa.concat_arrays([self.cells, other.cells]).unique()
-        return cosines(*(c.residence @ grouping(positions(c.cells, cells)[:, None], len(cells)) for c in (self, other)))
+        return cosines(
+            *(c.residence @ grouping(positions_among(c.cells, cells)[:, None], len(cells)) for c in (self, other))
+        )
 
 
 def _solve(moves: Weights, keys: Int64s, cells: int) -> tuple[Weights, Weights]:

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cellprint.arrays import Bools, Int32s, Int64s, Texts
 from cellprint.feed.events import EventBatch
+from cellprint.tables.numbering import positions_among
 
 NO_PSEUDONYM = -1
 
@@ -30,7 +30,7 @@ class Moves:
         """Keep the events of `devices`, which are sorted."""
         kept = []
         for batch in batches:
-            device = positions(batch.device, devices)
+            device = positions_among(batch.device, devices)
             rows = np.flatnonzero(device >= 0)
             texts = (column.take(rows).dictionary_encode() for column in (batch.pseudonym, batch.cell))
             kept.append((device[rows], batch.ts_ms[rows], *texts))
@@ -55,9 +55,3 @@ class Moves:
     def between(self, from_s: int, until_s: int) -> Self:
         """Select the events from one instant up to another."""
         return self[slice(*np.searchsorted(self.ts_ms, [from_s * 1000, until_s * 1000]))]
-
-
-def positions(texts: Texts, among: Texts) -> Int32s:
-    """Return the position of each text in `among`, or -1."""
-    found: Int32s = pc.index_in(texts, among).fill_null(-1).to_numpy()
-    return found

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cellprint.settings import LIVE_MODELS, MAX_DURATION_S, MAX_TOP_K, require
+from cellprint.settings import LIVE_MODELS, MAX_DURATION_S, MAX_TOP_K, require, require_within
 from cellprint.times import format_duration, format_instant, parse_duration
 
 MODELS = (*LIVE_MODELS, "markov")
@@ -31,12 +31,12 @@ class AuditSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        splits, (fewest, most) = len(self.splits_s), SAMPLE_RANGE
+        splits = len(self.splits_s)
         require(1 <= splits <= MAX_SPLITS, "split", f"given from 1 to {MAX_SPLITS} times", splits)
         require(self.model in MODELS, "model", f"one of {', '.join(MODELS)}", self.model)
-        require(1 <= self.top_k <= MAX_TOP_K, "top-k", f"from 1 to {MAX_TOP_K}", self.top_k)
+        require_within("top-k", self.top_k, 1, MAX_TOP_K)
         require(0 < self.target < 1, "target", "a share between 0 and 1, such as 0.1", self.target)
-        require(fewest <= self.sample <= most, "sample", f"from {fewest} to {most}", self.sample)
+        require_within("sample", self.sample, *SAMPLE_RANGE)
         require(0 <= self.seed < 2**63, "seed", "from 0 to 2^63 - 1", self.seed)
         rotations = len(self.rotations_s)
         require(rotations <= MAX_ROTATIONS, "rotate", f"given at most {MAX_ROTATIONS} times", rotations)

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from cellprint.arrays import Int32s, Int64s
-from cellprint.audit.moves import Moves, positions
+from cellprint.audit.moves import Moves
 from cellprint.audit.statistics import Rate, rate
 from cellprint.feed.events import EventBatch
 from cellprint.tables.hashing import text_keys
+from cellprint.tables.numbering import positions_among
 from cellprint.times import HOUR_S
 
 POINTS = 5
@@ -50,8 +51,8 @@ class UnicityCount:
 
     def update(self, batch: EventBatch) -> None:
         """Note the devices of these events that are at a drawn point."""
-        cell = positions(batch.cell, self._cells)
-        point = positions(pa.array(self._points(cell, batch.ts_ms), mask=cell < 0), self._wanted)
+        cell = positions_among(batch.cell, self._cells)
+        point = positions_among(pa.array(self._points(cell, batch.ts_ms), mask=cell < 0), self._wanted)
         rows = np.flatnonzero(point >= 0)
         self._point.append(point[rows])
         self._device.append(text_keys(batch.device.take(rows)))

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cellprint.arrays import Bools, Int64s, Texts
+from cellprint.arrays import Bools, Int32s, Int64s, Texts, is_missing
 
 MAX_TS_MS = 7_258_118_400_000
 """Event times lie from 1970 up to the year 2200."""
@@ -65,7 +66,17 @@ class EventBatch:
 
     def with_device(self) -> Self:
         """Select the events that have a device."""
-        return self[self.device.is_valid().to_numpy(zero_copy_only=False)] if self.device.null_count else self
+        return self[~is_missing(self.device)] if self.device.null_count else self
+
+    def between(self, from_ms: int, until_ms: int) -> Self:
+        """Select from one instant up to another, of events that are in time order."""
+        return self[slice(*np.searchsorted(self.ts_ms, [from_ms, until_ms]))]
+
+    def split(self, homes: Int32s | Int64s, partitions: int) -> list[Self]:
+        """Share the events out among up to 65,536 partitions, keeping their order. `homes` gives each one's."""
+        ordered = self[np.argsort(homes.astype(np.uint16), kind="stable")]
+        edges = [0, *np.cumsum(np.bincount(homes, minlength=partitions)).tolist()]
+        return [ordered[start:stop] for start, stop in pairwise(edges)]
 
     @property
     def subject(self) -> Texts:
@@ -113,6 +124,7 @@ Control: TypeAlias = Begin | Advance | End | Fence
 
 LATE = "late"
 AHEAD_OF_CLOCK = "ahead_of_clock"
+FORGOTTEN = "forgotten"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import h3
 import numpy as np
 
 from cellprint.arrays import Int32s, Texts
-from cellprint.errors import LimitError, SettingsError
+from cellprint.errors import LimitError
+from cellprint.settings import require_within
 
 MAX_HEXAGONS = 1_000_000
 OFF_MAP = -1
@@ -39,8 +40,7 @@ class Grid:
 
         `plan` gives each cell's latitude and longitude.
         """
-        if not 0 <= resolution <= 15:
-            raise SettingsError(f"--hex-resolution must be from 0 to 15; got {resolution}")
+        require_within("hex-resolution", resolution, 0, 15)
         placed = {cell: h3.latlng_to_cell(lat, lon, resolution) for cell, (lat, lon) in plan.items()}
         hexagons = tuple(sorted(set(placed.values() if area is None else area)))
         if len(hexagons) > MAX_HEXAGONS:

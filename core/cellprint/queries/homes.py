@@ -7,11 +7,11 @@ from typing import Self
 import h3
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cellprint.arrays import Bools, Int32s, Int64s
 from cellprint.publishing.grid import OFF_MAP, Grid
 from cellprint.tables.hashing import text_keys
+from cellprint.tables.numbering import positions_among
 
 NO_HOME = -1
 _VICINITY = 7
@@ -42,8 +42,8 @@ class Homes:
 
     def find(self, device_key: Int64s) -> Int32s:
         """Return each device's home, or `NO_HOME`."""
-        rows = pc.index_in(pa.array(device_key), pa.array(self.device_key))
-        return np.asarray(pa.array(self.home).take(rows).fill_null(NO_HOME).to_numpy(), np.int32)
+        rows = positions_among(pa.array(device_key), pa.array(self.device_key))
+        return np.append(self.home, np.int32(NO_HOME))[rows]
 
     def at_home(self, home: Int32s, hexagon: Int32s) -> Bools:
         """Say whether each hexagon lies in the vicinity of the home beside it."""

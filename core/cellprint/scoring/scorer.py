@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 
 from cellprint.arrays import Floats, Int32s, Int64s, grown
 from cellprint.models.base import SCALE
@@ -15,6 +14,7 @@ from cellprint.scoring.gallery import Gallery
 from cellprint.scoring.index import BLOCK
 from cellprint.scoring.totals import Totals
 from cellprint.tables.bags import Bags
+from cellprint.tables.numbering import positions_among
 
 SPARE = 64
 """Profiles that each trace keeps running scores for, beyond its top-k."""
@@ -135,7 +135,7 @@ class Scorer:
         """Find the gallery's features for the observations that the vocabulary has gained."""
         cells = self._vocabulary.cells.texts[len(self._gallery_cell) :]
         if len(cells):
-            found = pc.index_in(cells, self.gallery.cells).fill_null(UNKNOWN_CELL).to_numpy()
+            found = positions_among(cells, self.gallery.cells, UNKNOWN_CELL)
             self._gallery_cell = np.concatenate([self._gallery_cell, found])
         keys = self._vocabulary.observations.keys
         if len(keys) > self._translated:

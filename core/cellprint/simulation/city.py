@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from cellprint.arrays import Floats, Int64s, Texts
 from cellprint.errors import SettingsError
 from cellprint.feed.events import MAX_TS_MS, Begin, Control, End, EventBatch
-from cellprint.settings import Settings
+from cellprint.settings import Settings, require_within
 from cellprint.simulation.delivery import AT_S, CELL, SUBSCRIBER, deliver, rebatch
 from cellprint.simulation.diary import DAWN_H, Diary
 from cellprint.simulation.labels import Pseudonyms, as_texts, cell_ids, device_ids
@@ -24,7 +24,6 @@ from cellprint.simulation.scenario import (
     RADIUS_RANGE_KM,
     START_S,
     Faults,
-    require_within,
 )
 from cellprint.simulation.town import Places, Town
 from cellprint.times import DAY_S, HOUR_S

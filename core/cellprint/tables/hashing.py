@@ -6,7 +6,7 @@ The hash has no secret: a key needs the same protection as the id that it stands
 
 import numpy as np
 
-from cellprint.arrays import Bytes, Int32s, Int64s, Texts, compiled
+from cellprint.arrays import Bytes, Int32s, Int64s, Texts, compiled, text_buffers
 
 NO_KEY = 0
 """The key of a null or empty text."""
@@ -22,12 +22,7 @@ def text_keys(texts: Texts) -> Int64s:
     """
     if texts.null_count == len(texts):
         return np.zeros(len(texts), np.int64)
-    _, offsets, data = (texts.fill_null("") if texts.null_count else texts).buffers()
-    first = 0 if texts.null_count else texts.offset
-    bounds, characters = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * first), np.frombuffer(data, np.uint8)
-    # Arrow's buffers may or may not be writable, and each mix would be compiled anew.
-    bounds.flags.writeable = characters.flags.writeable = False
-    return _hash(bounds, characters)
+    return _hash(*text_buffers(texts.fill_null("") if texts.null_count else texts))
 
 
 @compiled
@@ -36,8 +31,7 @@ def _hash(bounds: Int32s, data: Bytes) -> Int64s:
     for row in range(len(keys)):
         state = np.uint64(bounds[row + 1] - bounds[row])
         for at in range(bounds[row], bounds[row + 1]):
-            state = ((state << np.uint64(8) | state >> np.uint64(56)) ^ data[np.uint64(at)]) * np.uint64(
-                0x9E3779B97F4A7C15
-            )
+            rotated = state << np.uint64(8) | state >> np.uint64(56)
+            state = (rotated ^ data[np.uint64(at)]) * np.uint64(0x9E3779B97F4A7C15)
         keys[row] = state ^ (state >> np.uint64(32))
     return keys

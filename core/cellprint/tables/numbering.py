@@ -4,12 +4,14 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cellprint.arrays import Int32s, Int64s, Texts, compiled, grown
 from cellprint.tables.hashing import text_keys
 
 ABSENT = -1
 """The number of no key. The key -1 is never stored, and always has this number."""
+_IN_STEP = 64
 
 
 class KeyNumbers:
@@ -117,9 +119,30 @@ def positions_in(ordered: Int64s, keys: Int64s) -> Int32s:
     >>> positions_in(np.array([3, 8]), np.array([8, 5])).tolist()
     [1, -1]
     """
-    if not len(ordered):
-        return np.full(keys.shape, ABSENT, np.int32)
-    # Searching in order keeps a large array's path in the cache, which more than pays for the sort.
-    order, positions = np.argsort(keys, axis=None), np.empty(keys.shape, np.int64)
-    positions.ravel()[order] = np.minimum(np.searchsorted(ordered, keys.ravel()[order]), len(ordered) - 1)
-    return np.where(ordered[positions] == keys, positions, ABSENT).astype(np.int32)
+    positions = np.full(keys.size, ABSENT, np.int32)
+    if len(ordered):
+        view = ordered.view()
+        view.flags.writeable = False
+        _search(view, keys.flatten(), positions)
+    return positions.reshape(keys.shape)
+
+
+@compiled
+def _search(ordered: Int64s, keys: Int64s, positions: Int32s) -> None:
+    """Bisect for many keys in step, so that their reads of a large array overlap."""
+    for first in range(0, len(keys), _IN_STEP):
+        wanted, low, size = keys[first : first + _IN_STEP], positions[first : first + _IN_STEP], len(ordered)
+        low[:] = 0
+        while size > 1:
+            half = size // 2
+            for at in range(len(wanted)):
+                low[at] += half * (ordered[np.uint64(low[at] + half)] <= wanted[at])
+            size -= half
+        for at in range(len(wanted)):
+            low[at] = low[at] if ordered[np.uint64(low[at])] == wanted[at] else ABSENT
+
+
+def positions_among(values: pa.Array, among: pa.Array, absent: int = ABSENT) -> Int32s:
+    """Return the position of each value in an Arrow array in any order, or `absent`."""
+    found: Int32s = pc.index_in(values, among).fill_null(absent).to_numpy()
+    return found

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from cellprint.arrays import Int32s, Snapshot, Texts
+from cellprint.arrays import Bools, Int32s, Snapshot, Texts, is_missing
 from cellprint.errors import LimitError
 from cellprint.feed.events import EventBatch
 from cellprint.profiles.builder import ProfileBuilder
@@ -37,8 +37,7 @@ class Epoch:
 
     def lacks_gallery(self, events: EventBatch) -> bool:
         """Whether taking these events must wait for `use_gallery`. A feed with nothing to score never waits."""
-        scored = len(events) - (0 if self._settings.rotate_s else events.pseudonym.null_count)
-        return not self.gallery_known and bool(scored or len(self.traces))
+        return not self.gallery_known and bool(len(self.traces) or scored(events, self._settings).any())
 
     def number_cells(self, events: EventBatch) -> Int32s:
         """Return the epoch's number for each event's cell."""
@@ -60,13 +59,13 @@ class Epoch:
 
     def update(self, events: EventBatch, cells: Int32s, until_s: int, final: bool) -> tuple[list[MatchBatch], Tally]:
         """Train on the events that have a device, and score those that have or are given a pseudonym."""
-        trained, trained_cells = _having(events.device, events, cells)
+        trained, trained_cells = _chosen(~is_missing(events.device), events, cells)
         self.profiles.add(trained.device, trained.ts_ms, trained_cells)
-        scored, cells = (events, cells) if self._settings.rotate_s else _having(events.pseudonym, events, cells)
+        traced, cells = _chosen(scored(events, self._settings), events, cells)
         if not self._scoring:
-            return [], Tally(events={"before_gallery": len(scored)})
-        matches, tally = self.traces.update(scored, cells, until_s, final)
-        return [matches] if len(matches) else [], tally
+            return [], Tally(events={"before_gallery": len(traced)})
+        matches, tally = self.traces.update(traced, cells, until_s, final)
+        return matches.pieces(), tally
 
     def forget(self, devices: Texts) -> None:
         """Drop these devices' growing profiles and their traces."""
@@ -91,9 +90,13 @@ class Epoch:
         return epoch
 
 
-def _having(column: Texts, events: EventBatch, cells: Int32s) -> tuple[EventBatch, Int32s]:
-    """Select the events, and their numbered cells, in which `column` is not null."""
-    if not column.null_count:
+def scored(events: EventBatch, settings: Settings) -> Bools:
+    """Tell which events are scored: those that have a pseudonym, or all where pseudonyms are derived."""
+    return np.ones(len(events), np.bool_) if settings.rotate_s else ~is_missing(events.pseudonym)
+
+
+def _chosen(mask: Bools, events: EventBatch, cells: Int32s) -> tuple[EventBatch, Int32s]:
+    if mask.all():
         return events, cells
-    rows = slice(0) if column.null_count == len(column) else column.is_valid().to_numpy(zero_copy_only=False)
+    rows = mask if mask.any() else slice(0)
     return events[rows], cells[rows]

@@ -1,6 +1,7 @@
 """Match records as columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from cellprint.arrays import Floats, Int32s, Int64s, Texts
 from cellprint.tracking.tally import HORIZONS
@@ -8,6 +9,8 @@ from cellprint.tracking.tally import HORIZONS
 TICK = len(HORIZONS)
 """The `horizon` code of a tick record; the other codes are positions in `HORIZONS`."""
 NO_CANDIDATE = -1
+PIECE_ROWS = 8192
+"""So many records of the longest kind still fit in the 2 GB of one column of text."""
 
 
 @dataclass(frozen=True)
@@ -34,3 +37,9 @@ class MatchBatch:
 
     def __len__(self) -> int:
         return len(self.as_of_s)
+
+    def pieces(self) -> list[Self]:
+        """Cut the batch into batches of at most `PIECE_ROWS`."""
+        columns = {name: column for name, column in vars(self).items() if name not in ("model", "devices")}
+        starts = range(0, len(self), PIECE_ROWS)
+        return [replace(self, **{name: it[at : at + PIECE_ROWS] for name, it in columns.items()}) for at in starts]

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from cellprint.arrays import Int32s, Snapshot, Texts
-from cellprint.feed.events import Control, End, EventBatch, SetAside
+from cellprint.feed.events import FORGOTTEN, Control, End, EventBatch, SetAside
 from cellprint.feed.orderer import Orderer
 from cellprint.profiles.profiles import Profiles
 from cellprint.publishing.grid import OFF_MAP, Grid
@@ -186,7 +186,7 @@ class Tracker:
     def forget(self, devices: Texts) -> None:
         """Drop all that is held about these devices. Their waiting events are counted as rejected."""
         if dropped := self._orderer.forget(devices):
-            self._count(Tally(rejected={"forgotten": dropped}))
+            self._count(Tally(rejected={FORGOTTEN: dropped}))
         self._whereabouts.forget(text_keys(devices))
         if self._epoch:
             self._epoch.forget(devices)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cellprint.errors import StateError
+from cellprint_stream.state.bundle import require_version
 from cellprint_stream.state.disk import reporting
 
 _VERSION = 1
@@ -38,8 +39,7 @@ class Database:
                 # A rollback journal, unlike a write-ahead log, works on a shared mount and leaves a single file.
                 connection.execute("PRAGMA synchronous = EXTRA")
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                if connection.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
-                    raise StateError(f"{self.path} was written by a later release of Cellprint: upgrade it")
+                require_version(connection.execute("PRAGMA user_version").fetchone()[0], _VERSION, str(self.path))
                 yield connection
                 connection.execute("COMMIT")
         except sqlite3.Error as error:

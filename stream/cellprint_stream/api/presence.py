@@ -19,15 +19,15 @@ from cellprint.queries.days import Calendar
 from cellprint.queries.homes import Homes
 from cellprint.queries.question import DEFAULT_DAYS
 from cellprint.queries.visits import Visits
+from cellprint_stream.state.bundle import require_version
 from cellprint_stream.state.store import StateStore
 from cellprint_stream.state.windows import PRESENCE_VERSION
 
 CACHE_BYTES = 2_000_000_000
 _REFRESH_S = 60
 _FILES = "read_parquet($files, hive_partitioning = false)"
-_LATER = f"""
-    SELECT 1 FROM parquet_kv_metadata($files)
-    WHERE key = 'cellprint.version' AND try_cast(decode(value) AS INTEGER) > {PRESENCE_VERSION}
+_VERSION = """
+    SELECT max(try_cast(decode(value) AS INTEGER)) FROM parquet_kv_metadata($files) WHERE key = 'cellprint.version'
 """
 _VISITS = f"""
     SELECT device_key, hexagon, bit_or(mask)::INTEGER
@@ -119,10 +119,8 @@ class Days:
     def _select(self, day: date, sql: str, files: list[Path], **values: list[int]) -> list[NDArray[Any]]:
         with _reading(day), self._duckdb.cursor() as cursor:
             names = [glob.escape(str(file)) for file in files]
-            if cursor.execute(_LATER, {"files": names}).fetchone():
-                raise StateError(
-                    f"the presence files of {day} were written by a later release of Cellprint: upgrade it"
-                )
+            ((version,),) = cursor.execute(_VERSION, {"files": names}).fetchall()
+            require_version(version or 0, PRESENCE_VERSION, f"a presence file of {day}")
             columns = cursor.sql(sql, params={"files": names, **values}).to_arrow_table().columns
         return [column.to_numpy() for column in columns]
 

@@ -1,15 +1,12 @@
 """`audit`: from a table or from files to a report."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from cellprint.audit.settings import AuditSettings
 from cellprint.audit.study import run_audit
-from cellprint.feed.events import EventBatch
 from cellprint.times import parse_duration, parse_instant, parse_zone
 from cellprint_stream.audit.report import Report
 from cellprint_stream.codec.layout import Layout
@@ -81,13 +78,7 @@ def audit_events(
     advance: Callable[[float], None] = lambda share: None,
 ) -> Report:
     """Audit opened events. Those of a lone device far outside everyone else's time are set aside."""
-    span = events.span
-
-    def feed() -> Iterator[EventBatch]:
-        for batch in events.batches():
-            yield batch[slice(*np.searchsorted(batch.ts_ms, [span.from_ms, span.until_ms + 1]))]
-
-    result = run_audit(feed, settings, plan, advance)
+    result = run_audit(events.believed, settings, plan, advance)
     strays = events.usable - result.events
     return Report(result, events.read, {**events.rejected, **({WRONG_CLOCK: strays} if strays else {})}, events.notes)
 

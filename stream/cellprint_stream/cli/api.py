@@ -11,7 +11,8 @@ from cellprint.queries.levels import PerLevel, format_micro
 from cellprint.times import format_instant, parse_zone
 from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.levels import costs_option, shares_option
-from cellprint_stream.codec.layout import ENCODINGS
+from cellprint_stream.cli.options import listening_options
+from cellprint_stream.cli.reading import encoding_option
 
 if TYPE_CHECKING:
     from cellprint.publishing.grid import Grid
@@ -22,10 +23,9 @@ if TYPE_CHECKING:
 
 @click.command(cls=Configurable)
 @click.option("--state", required=True, type=click.Path(path_type=Path), help="State store of a worker or a run.")
-@click.option("--port", default=8070, type=click.IntRange(0, 65535), help="Port to listen on; 0 takes a free one.")
-@click.option("--host", default="127.0.0.1", help="Address to listen on.")
+@listening_options(8070)
 @click.option("--homes", metavar="FILE", help="Subscribers' homes, with the columns device and lat, lon or cell.")
-@click.option("--encoding", type=click.Choice(ENCODINGS, case_sensitive=False), default="utf-8", help="Of --homes.")
+@encoding_option
 @click.option("--timezone", metavar="ZONE", help="Zone of days and hours.  [default: the ledger's; at first UTC]")
 @click.option("--origin", metavar="LAT,LON", help="Where the hexagon [0, 0] is.  [default: the grid's middle]")
 @shares_option

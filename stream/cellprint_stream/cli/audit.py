@@ -1,7 +1,7 @@
 """`cellprint audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,21 +17,11 @@ if TYPE_CHECKING:
 
 
 def _settings(
-    split: tuple[str, ...],
-    since: str | None,
-    until: str | None,
-    model: str,
-    top_k: int,
-    target: float,
-    rotate: tuple[int | None, ...],
-    sample: int,
-    seed: int,
+    split: tuple[str, ...], since: str | None, until: str | None, rotate: tuple[int | None, ...], **values: Any
 ) -> AuditSettings:
     since_s, until_s = (None if text is None else instant_s(text) for text in (since, until))
     rotations_s = tuple(seconds for seconds in rotate if seconds is not None)
-    return AuditSettings(
-        tuple(map(instant_s, split)), since_s, until_s, model, top_k, target, rotations_s, sample, seed
-    )
+    return AuditSettings(tuple(map(instant_s, split)), since_s, until_s, rotations_s=rotations_s, **values)
 
 
 _audit_options = option_group(

@@ -1,8 +1,5 @@
 """The options that every Kafka command shares."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +7,7 @@ import click
 
 from cellprint.errors import SettingsError
 from cellprint.times import format_duration
-from cellprint_stream.cli.options import Decorator, Duration, option_group
+from cellprint_stream.cli.options import Decorator, Duration, option_group, stacked
 from cellprint_stream.kafka.connection import (
     COMPRESSIONS,
     DEFAULT_COMPRESSION,
@@ -40,6 +37,14 @@ _FIELDS: dict[str, dict[str, Any]] = {
     },
     "sasl-password-file": {"type": _FILE, "help": "File whose first line is the password."},
 }
+_PREFIX = click.option("--prefix", default="", help="Text before every topic and group name.")
+_CONNECT_TIMEOUT = click.option(
+    "--connect-timeout",
+    "connect_timeout_s",
+    type=Duration(),
+    default=format_duration(Connection.connect_timeout_s),
+    help="How long to wait at start-up for a broker that is not there yet.",
+)
 
 
 def _connection(flag: str, broker: str | None, sasl_password_file: Path | None, **values: Any) -> Connection | None:
@@ -58,27 +63,14 @@ def _connection(flag: str, broker: str | None, sasl_password_file: Path | None, 
 def connection_options(argument: str, start: str = "", required: bool = True) -> Decorator:
     """Give a command a Connection as `argument`, from options that begin with `start`; None if no broker is given."""
     fields = _FIELDS | {"broker": _FIELDS["broker"] | {"required": required}}
-    names = {f"{start}{field}".replace("-", "_"): field.replace("-", "_") for field in fields}
     options = [click.option(f"--{start}{field}", **details) for field, details in fields.items()]
     if not start:
-        names |= {"prefix": "prefix", "connect_timeout_s": "connect_timeout_s"}
-        options.insert(1, click.option("--prefix", default="", help="Text before every topic and group name."))
-        waiting = "How long to wait at start-up for a broker that is not there yet."
-        options.append(
-            click.option(
-                "--connect-timeout",
-                "connect_timeout_s",
-                type=Duration(),
-                default=format_duration(Connection.connect_timeout_s),
-                help=waiting,
-            )
-        )
+        options = [options[0], _PREFIX, *options[1:], _CONNECT_TIMEOUT]
 
     def build(**values: Any) -> Connection | None:
-        return _connection(f"--{start}", **{names[name]: value for name, value in values.items()})
+        plain = {name.removeprefix(start.replace("-", "_")): value for name, value in values.items()}
+        return _connection(f"--{start}", **plain)
 
-    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
-    vars(build)["__signature__"] = inspect.Signature(parameters)
     return option_group(argument, build, options)
 
 
@@ -89,25 +81,31 @@ optional_broker_options = connection_options("connection", required=False)
 """The same for a command that also works without Kafka: `connection` is then None."""
 
 
-def writing_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a command that creates topics and writes the arguments `partitions`, `retention_s` and `compression`."""
-    partitions = f"Partitions of the input topic, if it has to be created.  [default: {DEFAULT_PARTITIONS}]"
-    retention = "How long Kafka keeps the topics that hold ids, if they have to be created."
-    options = [
-        click.option("--partitions", type=click.IntRange(1, 4096), help=partitions),
-        click.option(
-            "--retention",
-            "retention_s",
-            type=Duration(),
-            default=format_duration(DEFAULT_RETENTION_S),
-            callback=_check_retention,
-            help=retention,
-        ),
-        click.option(
-            "--compression", type=click.Choice(COMPRESSIONS), default=DEFAULT_COMPRESSION, help="Codec of what is sent."
-        ),
-    ]
-    return functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+def _check_retention(ctx: click.Context, param: click.Parameter, seconds: int) -> int:
+    if seconds < 60:
+        raise click.BadParameter("must be at least 1m")
+    return seconds
+
+
+writing_options = stacked(
+    click.option(
+        "--partitions",
+        type=click.IntRange(1, 4096),
+        help=f"Partitions of the input topic, if it has to be created.  [default: {DEFAULT_PARTITIONS}]",
+    ),
+    click.option(
+        "--retention",
+        "retention_s",
+        type=Duration(),
+        default=format_duration(DEFAULT_RETENTION_S),
+        callback=_check_retention,
+        help="How long Kafka keeps the topics that hold ids, if they have to be created.",
+    ),
+    click.option(
+        "--compression", type=click.Choice(COMPRESSIONS), default=DEFAULT_COMPRESSION, help="Codec of what is sent."
+    ),
+)
+"""Gives a command that creates topics and writes the arguments `partitions`, `retention_s` and `compression`."""
 
 
 def _check_speed(ctx: click.Context, param: click.Parameter, speed: float | None) -> float | None:
@@ -124,7 +122,6 @@ speed_option = click.option(
 )
 
 
-def _check_retention(ctx: click.Context, param: click.Parameter, seconds: int) -> int:
-    if seconds < 60:
-        raise click.BadParameter("must be at least 1m")
-    return seconds
+keep_open_option = click.option(
+    "--keep-open", is_flag=True, help="Send no end record, so that traces and the last windows stay open."
+)

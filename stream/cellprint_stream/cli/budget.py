@@ -12,7 +12,7 @@ from cellprint.settings import Settings
 from cellprint.times import DAY_S, HOUR_S, format_duration
 from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.levels import costs_option, shares_option
-from cellprint_stream.cli.options import Duration
+from cellprint_stream.cli.options import epsilon_option, window_option
 from cellprint_stream.cli.reading import grid_options
 from cellprint_stream.cli.terminal import print_table
 
@@ -27,10 +27,8 @@ _PERIODS_DAYS = {"a day": 1, "a week": 7, "30 days": 30, "a year": 365}
 @click.option("--subscribers", required=True, type=click.IntRange(1, 10**10), help="Devices on the map.")
 @click.option("--hexagons", type=click.IntRange(1, 10**10), help="Size of the grid, in place of --cells or --area.")
 @grid_options
-@click.option(
-    "--window", "window_s", type=Duration(), default=format_duration(Settings.window_s), help="Length of the windows."
-)
-@click.option("--epsilon", default=Settings.epsilon, help="Privacy loss for one device in 24 hours of windows.")
+@window_option
+@epsilon_option
 @shares_option
 @costs_option
 def command(

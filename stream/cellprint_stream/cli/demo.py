@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from cellprint.settings import LIVE_MODELS, Settings
+from cellprint.settings import Settings
 from cellprint_stream.cli.config import Configurable
+from cellprint_stream.cli.options import epsilon_option, listening_options, model_option
 from cellprint_stream.cli.terminal import print_table
 from cellprint_stream.demo.script import Script
 
@@ -17,14 +18,13 @@ _IDLE_S = 0.1
 
 
 @click.command("demo", cls=Configurable)
-@click.option("--port", type=click.IntRange(0, 65535), default=8050, help="Port of the page; 0 takes any free one.")
-@click.option("--host", default="127.0.0.1", help="Address to listen on.")
+@listening_options(8050)
 @click.option("--subscribers", default=Script.subscribers, help="People in the city.")
 @click.option("--seed", default=Script.seed, help="The same seed gives the same city; the noise always differs.")
 @click.option("--days", default=Script.days, help="How long the pseudonyms are watched.")
 @click.option("--speed", default=Script.speed, help="Simulated seconds each second; a third of it on the first day.")
-@click.option("--model", type=click.Choice(LIVE_MODELS), default=Settings.model, help="How traces are scored.")
-@click.option("--epsilon", default=Settings.epsilon, help="Privacy loss for one device in 24 hours of windows.")
+@model_option
+@epsilon_option
 @click.option("--exit", "leave", is_flag=True, help="Stop when the feed ends, instead of keeping the page up.")
 def command(
     port: int,

@@ -11,10 +11,10 @@ import click
 from click.core import ParameterSource
 
 from cellprint.settings import Settings
-from cellprint.times import DAY_S, HOUR_S, MINUTE_S, format_duration, format_instant
+from cellprint.times import DAY_S, format_duration, format_instant
 from cellprint_stream.cli.config import Configurable
-from cellprint_stream.cli.reading import grid_options, reading_options
-from cellprint_stream.cli.terminal import print_notes, print_table, progress
+from cellprint_stream.cli.reading import grid_options, reading_options, rejected_option
+from cellprint_stream.cli.terminal import print_notes, print_table, progress, roughly
 from cellprint_stream.codec.layout import Layout, format_source
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _Lines = Iterator[tuple[str, str]]
 
 @click.command("inspect", cls=Configurable)
 @click.argument("events", nargs=-1, required=True)
-@click.option("--rejected", type=click.Path(dir_okay=False, path_type=Path), help="Write unusable rows to this file.")
+@rejected_option
 @reading_options
 @grid_options
 def command(events: tuple[str, ...], rejected: Path | None, layout: Layout, grid: "Grid | None") -> None:
@@ -67,7 +67,7 @@ def _reading(files: "EventFiles") -> _Lines:
 
 
 def _contents(files: "EventFiles", survey: "Survey") -> _Lines:
-    length = _roughly(survey.last_s - survey.first_s)
+    length = roughly(survey.last_s - survey.first_s)
     yield "Span", f"{format_instant(survey.first_s)} to {format_instant(survey.last_s)} ({length})"
     yield "Devices", f"{survey.devices:,}"
     if survey.with_pseudonym:
@@ -89,7 +89,7 @@ def _lateness(files: "EventFiles") -> str:
     if not disorder.behind:
         return "none: the rows are in time order"
     return (
-        f"up to {_roughly(disorder.worst_ms / 1000)}; {disorder.late / files.usable:.1%} of events are over "
+        f"up to {roughly(disorder.worst_ms / 1000)}; {disorder.late / files.usable:.1%} of events are over "
         f"{format_duration(Settings.lateness_s)} behind. Files are sorted, so only a live feed needs --lateness"
     )
 
@@ -132,12 +132,6 @@ def _given(but: tuple[str, ...] = ()) -> Iterator[str]:
         if isinstance(option, click.Option) and given and name not in ("config", "rejected", *but):
             for value in ctx.params[name] if option.multiple else [ctx.params[name]]:
                 yield from (option.opts[0], str(value))
-
-
-def _roughly(seconds: float) -> str:
-    units = (("days", DAY_S), ("hours", HOUR_S), ("minutes", MINUTE_S))
-    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("seconds", 1))
-    return f"{seconds / size:,.1f}".removesuffix(".0") + f" {name}"
 
 
 def _printable(text: str) -> str:

@@ -1,7 +1,6 @@
 """Option types, and the way that a group of options becomes one argument of a command."""
 
 import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -34,9 +33,14 @@ def instant_s(text: str) -> int:
     return parse_instant(text, parse_zone(click.get_current_context().params.get("timezone") or "UTC"))
 
 
+def stacked(*options: Decorator) -> Decorator:
+    """Make one decorator of several options, which `--help` lists in this order."""
+    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
 def option_group(name: str, build: Callable[..., Any], options: Sequence[Decorator]) -> Decorator:
     """Add `options` to a command, and pass it `build(their values)` as the single argument `name`."""
-    taken = list(inspect.signature(build).parameters)
+    taken = [option.name or "" for option in click.command(name)(stacked(*options)(lambda: None)).params]
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
@@ -44,12 +48,19 @@ def option_group(name: str, build: Callable[..., Any], options: Sequence[Decorat
             group = build(**{key: values.pop(key) for key in taken})
             return command(**values, **{name: group})
 
-        decorated: Callable[..., Any] = with_group
-        for option in reversed(options):
-            decorated = option(decorated)
-        return decorated
+        return stacked(*options)(with_group)
 
     return decorate
+
+
+def listening_options(port: int) -> Decorator:
+    """Give a command that serves HTTP the arguments `host` and `port`."""
+    return stacked(
+        click.option("--host", default="127.0.0.1", help="Address to listen on."),
+        click.option(
+            "--port", type=click.IntRange(0, 65535), default=port, help="Port to listen on; 0 takes a free one."
+        ),
+    )
 
 
 def _duration(flag: str, help_text: str, none: str | None = None) -> Decorator:
@@ -59,32 +70,22 @@ def _duration(flag: str, help_text: str, none: str | None = None) -> Decorator:
     return click.option(f"--{flag}", field, type=Duration(none), default=shown, help=help_text)
 
 
-def _settings(
-    model: str,
-    top_k: int,
-    every_s: int,
-    epoch_s: int | None,
-    start: str | None,
-    rotate_s: int | None,
-    trace_timeout_s: int | None,
-    lateness_s: int,
-    window_s: int,
-    stay_s: int,
-    epsilon: float,
-    max_waiting: int,
-    max_traces: int,
-    max_cells: int,
-) -> Settings:
-    start_s = None if start is None else instant_s(start)
-    timing = (every_s, epoch_s, start_s, rotate_s, trace_timeout_s, lateness_s, window_s, stay_s)
-    return Settings(model, top_k, *timing, epsilon, max_waiting, max_traces, max_cells)
+def _settings(start: str | None, **values: Any) -> Settings:
+    return Settings(start_s=None if start is None else instant_s(start), **values)
 
 
+model_option = click.option(
+    "--model", type=click.Choice(LIVE_MODELS), default=Settings.model, help="How traces are scored."
+)
+window_option = _duration("window", "Length of the windows of public counts; a divisor of 24h.")
+epsilon_option = click.option(
+    "--epsilon", default=Settings.epsilon, help="Privacy loss for one device in 24 hours of windows."
+)
 pipeline_options = option_group(
     "settings",
     _settings,
     [
-        click.option("--model", type=click.Choice(LIVE_MODELS), default=Settings.model, help="How traces are scored."),
+        model_option,
         click.option("--top-k", default=Settings.top_k, help="Candidates in each match record."),
         _duration("every", "Event time between tick records."),
         _duration("epoch", "Length of the periods that profiles are built from.", none="month"),
@@ -92,9 +93,9 @@ pipeline_options = option_group(
         _duration("rotate", "Cut traces this often, and score devices under derived pseudonyms.", none="never"),
         _duration("trace-timeout", "End a trace after this much silence.", none="never"),
         _duration("lateness", "How far out of order an event may arrive."),
-        _duration("window", "Length of the windows of public counts; a divisor of 24h."),
+        window_option,
         _duration("stay", "How long a silent device still counts where it was last seen."),
-        click.option("--epsilon", default=Settings.epsilon, help="Privacy loss for one device in 24 hours of windows."),
+        epsilon_option,
         click.option("--max-waiting", default=Settings.max_waiting, help="Events ahead of the clock, per partition."),
         click.option("--max-traces", default=Settings.max_traces, help="Open traces, per partition."),
         click.option("--max-cells", default=Settings.max_cells, help="Distinct cells in an epoch, per partition."),

@@ -1,6 +1,7 @@
 """The options that say how events are read, and where the map is."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,17 +14,19 @@ if TYPE_CHECKING:
     from cellprint.publishing.grid import Grid
 
 
-def _layout(
-    columns: str | None,
-    timezone: str,
-    time_format: str | None,
-    cell_resolution: int,
-    ignore_cell: tuple[str, ...],
-    encoding: str,
-) -> Layout:
-    return Layout(parse_columns(columns or ""), timezone, time_format, cell_resolution, tuple(ignore_cell), encoding)
+def _layout(columns: str | None, ignore_cell: tuple[str, ...], **values: Any) -> Layout:
+    return Layout(parse_columns(columns or ""), ignore_cells=ignore_cell, **values)
 
 
+encoding_option = click.option(
+    "--encoding",
+    type=click.Choice(ENCODINGS, case_sensitive=False),
+    default=Layout.encoding,
+    help="Text encoding of files.",
+)
+rejected_option = click.option(
+    "--rejected", type=click.Path(dir_okay=False, path_type=Path), help="Write unusable rows to this file."
+)
 reading_options = option_group(
     "layout",
     _layout,
@@ -43,12 +46,7 @@ reading_options = option_group(
             "--cell-resolution", default=Layout.cell_resolution, help="H3 resolution that lat and lon are snapped to."
         ),
         click.option("--ignore-cell", metavar="CELL", multiple=True, help="A 'no signal' marker to drop; may repeat."),
-        click.option(
-            "--encoding",
-            type=click.Choice(ENCODINGS, case_sensitive=False),
-            default=Layout.encoding,
-            help="Text encoding of files.",
-        ),
+        encoding_option,
     ],
 )
 """Gives a command the argument `layout`."""

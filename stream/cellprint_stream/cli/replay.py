@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cellprint_stream.cli.broker import broker_options, speed_option, writing_options
+from cellprint_stream.cli.broker import broker_options, keep_open_option, speed_option, writing_options
 from cellprint_stream.cli.config import Configurable
-from cellprint_stream.cli.reading import reading_options
+from cellprint_stream.cli.reading import reading_options, rejected_option
 from cellprint_stream.cli.terminal import print_notes, print_table, progress
 from cellprint_stream.codec.layout import Layout
 from cellprint_stream.kafka.connection import EVENTS, Connection
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 @click.argument("events", nargs=-1, required=True)
 @broker_options
 @speed_option
-@click.option("--keep-open", is_flag=True, help="Send no end record, so that traces and the last windows stay open.")
+@keep_open_option
 @click.option("--resume", is_flag=True, help="Leave out what an interrupted replay of the same files has sent.")
-@click.option("--rejected", type=click.Path(dir_okay=False, path_type=Path), help="Write unusable rows to this file.")
+@rejected_option
 @writing_options
 @reading_options
 def command(

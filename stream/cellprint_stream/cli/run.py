@@ -12,7 +12,7 @@ from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.keeping import profiles_option, retention_options
 from cellprint_stream.cli.options import pipeline_options
 from cellprint_stream.cli.reading import grid_options, reading_options
-from cellprint_stream.cli.terminal import print_notes, print_table, progress
+from cellprint_stream.cli.terminal import print_notes, print_table, progress, roughly
 from cellprint_stream.codec.layout import Layout
 from cellprint_stream.state.retention import FOREVER, Retention
 
@@ -122,7 +122,7 @@ def _print_accuracy(summary: "Summary") -> None:
     for horizon, tallied in summary.as_json()["accuracy"].items():
         if any(tallied[name] for name in ("traces", *counted)):
             length_s = tallied.get("median_length_s")
-            label = horizon if length_s is None else f"{horizon} (median {_roughly(length_s)})"
+            label = horizon if length_s is None else f"{horizon} (median {roughly(length_s)})"
             shares = (_percent(tallied[name]) for name in ("top1", "topk", "chance"))
             rows.append((label, tallied["traces"], *shares, *(tallied[name] for name in counted)))
     header = (
@@ -140,10 +140,3 @@ def _print_accuracy(summary: "Summary") -> None:
 
 def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.4%}" if 0 < share < 0.001 else f"{share:.1%}"
-
-
-def _roughly(seconds: int) -> str:
-    size_s, unit = next(
-        pair for pair in ((86_400, "d"), (3600, "h"), (60, "m"), (1, "s")) if max(seconds, 1) >= pair[0]
-    )
-    return f"{round(seconds / size_s, 1):g}{unit}"

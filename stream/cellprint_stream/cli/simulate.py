@@ -10,7 +10,7 @@ import click
 from cellprint.errors import SettingsError
 from cellprint.simulation.scenario import START_S, Faults
 from cellprint.times import DAY_S, format_duration, format_instant
-from cellprint_stream.cli.broker import optional_broker_options, speed_option, writing_options
+from cellprint_stream.cli.broker import keep_open_option, optional_broker_options, speed_option, writing_options
 from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.options import Duration, instant_s, option_group
 from cellprint_stream.cli.terminal import print_table, progress
@@ -50,7 +50,7 @@ _fault_options = option_group(
 @optional_broker_options
 @writing_options
 @speed_option
-@click.option("--keep-open", is_flag=True, help="Send no end record, so that traces and windows stay open.")
+@keep_open_option
 @click.option("--resume", is_flag=True, help="Leave out the events that the topic has already reached.")
 def command(
     subscribers: int,

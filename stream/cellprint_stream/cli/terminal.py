@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import click
 
+from cellprint.times import DAY_S, HOUR_S, MINUTE_S
+
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
@@ -43,6 +45,17 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), ti
         console.print(title, style="bold")
     console.print(table)
     console.print()
+
+
+def roughly(seconds: float) -> str:
+    """Write a length of time for people.
+
+    >>> roughly(3590), roughly(600_000)
+    ('59.8 minutes', '6.9 days')
+    """
+    units = (("days", DAY_S), ("hours", HOUR_S), ("minutes", MINUTE_S))
+    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("seconds", 1))
+    return f"{seconds / size:,.1f}".removesuffix(".0") + f" {name}"
 
 
 def print_notes(notes: Iterable[str]) -> None:

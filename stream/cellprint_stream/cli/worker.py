@@ -10,7 +10,7 @@ from cellprint.times import format_duration
 from cellprint_stream.cli.broker import broker_options, writing_options
 from cellprint_stream.cli.config import Configurable
 from cellprint_stream.cli.keeping import profiles_option, retention_options
-from cellprint_stream.cli.options import Decorator, Duration, option_group, pipeline_options
+from cellprint_stream.cli.options import Decorator, Duration, listening_options, option_group, pipeline_options
 from cellprint_stream.cli.reading import grid_options, reading_options
 from cellprint_stream.codec.layout import Layout
 from cellprint_stream.kafka.connection import EVENTS, Connection
@@ -48,8 +48,7 @@ _pace_options = option_group(
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder that all workers share.",
 )
-@click.option("--host", default="127.0.0.1", help="Where /metrics, /healthz and /readyz are served.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8066, help="Their port; 0 takes a free one.")
+@listening_options(8066)
 @writing_options
 @pipeline_options
 @profiles_option
@@ -72,7 +71,10 @@ def command(
     retention: Retention,
     pace: Pace,
 ) -> None:
-    """Run the pipeline on Kafka. To scale out, start more workers with the same settings and --state."""
+    """Run the pipeline on Kafka. To scale out, start more workers with the same settings and --state.
+
+    /metrics, /healthz and /readyz are served on --port.
+    """
     from cellprint_stream.kafka.logs import log_to_stderr
     from cellprint_stream.kafka.topics import TopicPlan, ensure_topics
     from cellprint_stream.web.server import listen

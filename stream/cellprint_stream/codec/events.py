@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cellprint.arrays import Int64s, Texts
+from cellprint.arrays import Int64s, Texts, text_buffers
 from cellprint.feed.events import MAX_TS_MS, Advance, Begin, Control, End, EventBatch, Fence, SetAside
 from cellprint_stream.codec.layout import FIELDS, Layout
 from cellprint_stream.codec.records import RecordReader, Values, as_binary
 from cellprint_stream.codec.rows import CODES, REASON_OF, USABLE, Checked, check_rows
 from cellprint_stream.codec.times import read_times
-from cellprint_stream.codec.values import is_true, text_buffers
+from cellprint_stream.codec.values import concatenated, is_true
 
 CONTROL_VERSION = 1
 MAX_QUOTED_BYTES = 16 * 1024
@@ -48,18 +48,28 @@ class EventDecoder:
         self._reader = RecordReader({**{name: ((name,),) for name in FIELDS if name not in taken}, **named})
         read_times(pa.array([""]), self._layout)  # a bad --time-format stops start-up
 
-    def check(self, values: Values) -> Checked:
-        """Return a row for each record, with its fault. A control record is no event, so it has a fault too."""
-        return check_rows(*self._reader.read(values), self._layout)
+    def check(self, values: Values, stamps_ms: Int64s | None = None) -> Checked:
+        """Return a row for each record, with its fault. A control record is no event, so it has a fault too.
 
-    def decode(self, values: Values, keys: Values | None = None) -> list[EventBatch | Control | Unusable]:
+        A clock time that daylight saving repeats is the first of the two, unless the record's own stamp is near the
+        second. Stamps are part of the log, so a replay reads it alike.
+        """
+        checked = check_rows(*self._reader.read(values), self._layout)
+        ts_ms, repeat_ms = checked.rows.ts_ms, checked.times.repeat_ms
+        if stamps_ms is not None and repeat_ms.any():
+            ts_ms += repeat_ms * (np.abs(stamps_ms - ts_ms - repeat_ms) < repeat_ms // 2)
+        return checked
+
+    def decode(
+        self, values: Values, keys: Values | None = None, stamps_ms: Int64s | None = None
+    ) -> list[EventBatch | Control | Unusable]:
         """Return events and control records in log order. If `keys` are given, each must be its event's subject.
 
         The events between two control records make one batch, which the unusable records among them follow.
         """
         values = as_binary(values)
         keys = None if keys is None else as_binary(keys)
-        checked = self.check(values)
+        checked = self.check(values, stamps_ms)
         if keys is not None:
             checked.faults[_wrongly_keyed(checked, keys)] = CODES["wrong_key"]
         if not checked.faults.any():
@@ -133,7 +143,7 @@ def encode_events(batch: EventBatch) -> Texts:
     ['{"device":"d17","ts":1717243200.050,"cell":"A"}']
     """
     ids = (_member(name, getattr(batch, name)) for name in ("device", "pseudonym"))
-    return _concat("{", *ids, '"ts":', _seconds(batch.ts_ms), ',"cell":"', escaped(batch.cell), '"}')
+    return concatenated("{", *ids, '"ts":', _seconds(batch.ts_ms), ',"cell":"', escaped(batch.cell), '"}')
 
 
 def encode_rejected(item: Unusable | SetAside) -> list[bytes]:
@@ -142,7 +152,9 @@ def encode_rejected(item: Unusable | SetAside) -> list[bytes]:
         return [rejected_record(item.reason, item.value, key=_quoted(item.key))]
     keys, values = escaped(item.events.subject), escaped(encode_events(item.events))
     records: list[bytes] = (
-        _concat(f'{{"reason":"{item.reason}","key":"', keys, '","value":"', values, '"}').view(pa.binary()).to_pylist()
+        concatenated(f'{{"reason":"{item.reason}","key":"', keys, '","value":"', values, '"}')
+        .view(pa.binary())
+        .to_pylist()
     )
     return records
 
@@ -170,7 +182,7 @@ def _quoted(value: bytes | None) -> str | None:
 def _member(name: str, texts: Texts) -> Texts | str:
     if texts.null_count == len(texts):
         return ""
-    return _concat(f'"{name}":"', escaped(texts), '",').fill_null("")
+    return concatenated(f'"{name}":"', escaped(texts), '",').fill_null("")
 
 
 def _seconds(ts_ms: Int64s) -> Texts:
@@ -178,8 +190,4 @@ def _seconds(ts_ms: Int64s) -> Texts:
     whole = pa.array(seconds).cast(pa.string())
     if not rest.any():
         return whole
-    return _concat(whole, pa.array(["", *(f".{ms:03}" for ms in range(1, 1000))]).take(rest))
-
-
-def _concat(*parts: Texts | str) -> Texts:
-    return pc.binary_join_element_wise(*parts, "")
+    return concatenated(whole, pa.array(["", *(f".{ms:03}" for ms in range(1, 1000))]).take(rest))

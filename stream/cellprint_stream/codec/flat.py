@@ -4,29 +4,19 @@ It vouches only for records that msgspec would read the same way, and leaves eve
 No loop reads at or past `stop`, the record's end, except through `_peek`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 import pyarrow as pa
 
-from cellprint.arrays import Bools, Bytes, Int32s, Int64s, Texts, compiled
-from cellprint_stream.codec.values import text_buffers
+from cellprint.arrays import Bools, Bytes, Int32s, Int64s, Texts, compiled, inlined, text_buffers
 
 _QUOTE, _BACKSLASH, _COLON, _COMMA, _OPEN, _CLOSE, _SPACE, _MINUS, _POINT, _ZERO, _NINE, _N, _U, _L = b'"\\:,{} -.09nul'
 _EXACT_DIGITS = 15
 _MAX_NUMBER_BYTES = 40
 _MAX_BYTES = 65_536
 _REFUSED = -1
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def _inlined(function: _Function) -> _Function:
-    """Compile a step that allocates nothing without reference counts, which would take two thirds of the time."""
-    options: dict[str, Any] = {"_nrt": False, "forceinline": True}
-    return cast(_Function, numba.njit(**options)(function))
 
 
 @dataclass(frozen=True)
@@ -47,7 +37,6 @@ def scan(values: pa.BinaryArray, keys: Sequence[str], numeric: Sequence[bool]) -
     """
     offsets, data = text_buffers(values)
     name_at, names = text_buffers(pa.array(keys, pa.string()))
-    data.flags.writeable = names.flags.writeable = False  # so that the loops are compiled for one type only
     spans = np.zeros((len(values), len(keys), 2), np.int32)
     floats = np.array(numeric, np.bool_)
     vouched = _scan(data, offsets.astype(np.int64), names, name_at, np.array(numeric, np.bool_), spans, floats)
@@ -59,12 +48,12 @@ def _texts(offsets: Int32s, data: Bytes) -> Texts:
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data), present)
 
 
-@_inlined
+@inlined
 def _peek(data: Bytes, at: int, stop: int) -> int:
     return int(data[np.uint64(at)]) if 0 <= at < stop else 0
 
 
-@_inlined
+@inlined
 def _after(data: Bytes, at: int, stop: int, byte: int) -> int:
     """Step over `byte` and the spaces around it."""
     while _peek(data, at, stop) == _SPACE:
@@ -77,7 +66,7 @@ def _after(data: Bytes, at: int, stop: int, byte: int) -> int:
     return at
 
 
-@_inlined
+@inlined
 def _after_string(data: Bytes, at: int, stop: int) -> int:
     if _peek(data, at, stop) == _QUOTE:
         for position in range(at + 1, stop):
@@ -89,7 +78,7 @@ def _after_string(data: Bytes, at: int, stop: int) -> int:
     return _REFUSED
 
 
-@_inlined
+@inlined
 def _after_digits(data: Bytes, start: int, stop: int) -> int:
     at = start
     while _ZERO <= _peek(data, at, stop) <= _NINE:
@@ -97,7 +86,7 @@ def _after_digits(data: Bytes, start: int, stop: int) -> int:
     return at if at > start else _REFUSED
 
 
-@_inlined
+@inlined
 def _after_number(data: Bytes, start: int, stop: int, fraction: bool) -> tuple[int, bool]:
     """Also tell whether a float holds the number's whole part exactly."""
     first = start + (_peek(data, start, stop) == _MINUS)
@@ -110,7 +99,7 @@ def _after_number(data: Bytes, start: int, stop: int, fraction: bool) -> tuple[i
     return (at if at - start <= _MAX_NUMBER_BYTES else _REFUSED), exact
 
 
-@_inlined
+@inlined
 def _after_value(data: Bytes, start: int, stop: int, fraction: bool) -> tuple[int, int, bool]:
     """Return the value's end, how much of each side is not its text, and whether it can be read as a float."""
     if _peek(data, start, stop) == _QUOTE:
@@ -122,7 +111,7 @@ def _after_value(data: Bytes, start: int, stop: int, fraction: bool) -> tuple[in
     return end, 0, exact
 
 
-@_inlined
+@inlined
 def _key(data: Bytes, start: int, stop: int, names: Bytes, name_at: Int32s) -> int:
     for key in range(len(name_at) - 1):
         if name_at[key + 1] - name_at[key] == stop - start:

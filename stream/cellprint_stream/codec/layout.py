@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from cellprint.errors import SettingsError
+from cellprint.settings import require, require_within
 from cellprint.times import parse_zone
 
 FIELDS = ("device", "pseudonym", "ts", "cell", "lat", "lon")
@@ -42,10 +43,8 @@ class Layout:
     def __post_init__(self) -> None:
         parse_zone(self.timezone)
         parse_sources(self.columns)
-        if not 0 <= self.cell_resolution <= 15:
-            raise SettingsError(f"--cell-resolution must be from 0 to 15; got {self.cell_resolution}")
-        if self.encoding not in ENCODINGS:
-            raise SettingsError(f"--encoding must be one of {', '.join(ENCODINGS)}; got {self.encoding!r}")
+        require_within("cell-resolution", self.cell_resolution, 0, 15)
+        require(self.encoding in ENCODINGS, "encoding", f"one of {', '.join(ENCODINGS)}", repr(self.encoding))
         if self.time_format not in (None, SPREADSHEET_DAYS, *EPOCH_UNITS_MS) and "%" not in str(self.time_format):
             raise SettingsError(
                 "--time-format must be a strptime pattern such as '%d/%m/%Y %H:%M:%S', or one of "

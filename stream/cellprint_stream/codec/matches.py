@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pyarrow as pa
 
-from cellprint.arrays import Bytes, Floats, Int32s, Int64s, Texts, compiled
+from cellprint.arrays import Bytes, Floats, Int32s, Int64s, Texts, compiled, text_buffers
 from cellprint.times import format_instant
 from cellprint.tracking.matches import MatchBatch
 from cellprint.tracking.tally import HORIZONS
@@ -25,8 +25,6 @@ _HEX, _PSEUDONYM, _AS_OF, _HORIZON, _ELAPSED, _TRANSITIONS, _DEVICE, _SCORE, _PR
 )  # fmt: skip
 _QUOTE, _BACKSLASH, _COMMA, _MINUS, _POINT, _ZERO, _SPACE, _U, _OPEN_LIST, _CLOSE_LIST, _CLOSE = b'"\\,-.0 u[]}'
 
-_Column = tuple[Int32s, Bytes]
-
 
 def encode_matches(batch: MatchBatch, end: str = "") -> tuple[Texts, Texts]:
     """Return the records' keys, `[pseudonym, as_of, horizon]` as JSON, and their values, each followed by `end`.
@@ -37,11 +35,11 @@ def encode_matches(batch: MatchBatch, end: str = "") -> tuple[Texts, Texts]:
     if not all((np.abs(numbers) < _LARGEST_NUMBER).all(where=ranked) for numbers in (batch.score, batch.probability)):
         raise ValueError("a score or a probability is not a finite number")
     instants, instant = np.unique(batch.as_of_s, return_inverse=True)
-    times = _column(pa.array([f'"{format_instant(at_s)}"' for at_s in instants.tolist()], pa.string()))
+    times = text_buffers(pa.array([f'"{format_instant(at_s)}"' for at_s in instants.tolist()], pa.string()))
     middle, tail = _bytes(f',"model":{json.dumps(batch.model)},"candidates":['), _bytes("]}" + end)
-    pseudonyms, (device_at, devices) = _column(batch.pseudonym), _column(batch.devices)
+    pseudonyms, (device_at, devices) = text_buffers(batch.pseudonym), text_buffers(batch.devices)
     # Room for the worst case costs little: pages that are never written are never allocated.
-    key_room = len(batch) * _RECORD_BYTES + int(pseudonyms[0][-1] - pseudonyms[0][0]) * _ESCAPED_BYTES
+    key_room = len(batch) * _RECORD_BYTES + len(pseudonyms[1]) * _ESCAPED_BYTES
     chosen = batch.candidate[ranked]
     id_bytes = int((device_at[chosen + 1] - device_at[chosen]).sum(dtype=np.int64))
     room = (
@@ -49,7 +47,7 @@ def encode_matches(batch: MatchBatch, end: str = "") -> tuple[Texts, Texts]:
     )
     key_at, keys = np.zeros(len(batch) + 1, np.int64), np.empty(key_room, np.uint8)
     value_at, values = np.zeros(len(batch) + 1, np.int64), np.empty(room, np.uint8)
-    heads = (*pseudonyms, *times, instant.astype(np.int64), *_column(_HORIZONS), batch.horizon)
+    heads = (*pseudonyms, *times, instant.astype(np.int64), *text_buffers(_HORIZONS), batch.horizon)
     _write_keys(key_at, keys, *heads)
     _write_values(
         value_at, values, *heads, batch.elapsed_s, batch.transitions, middle, device_at, devices,
@@ -60,15 +58,6 @@ def encode_matches(batch: MatchBatch, end: str = "") -> tuple[Texts, Texts]:
 
 def _bytes(text: str) -> Bytes:
     return np.frombuffer(text.encode(), np.uint8)
-
-
-def _column(texts: Texts) -> _Column:
-    """View where each text starts, and the bytes of all, as read-only so that the loops are compiled only once."""
-    _, starts, data = texts.buffers()
-    column = np.frombuffer(starts, np.int32, len(texts) + 1, 4 * texts.offset), np.frombuffer(data or b"", np.uint8)
-    for array in column:
-        array.flags.writeable = False
-    return column
 
 
 def _texts(starts: Int64s, data: Bytes) -> Texts:

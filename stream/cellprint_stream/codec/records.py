@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cellprint.arrays import Bytes, Texts
+from cellprint.arrays import Bytes, Texts, text_buffers
 from cellprint.errors import SettingsError
 from cellprint_stream.codec.flat import scan
 from cellprint_stream.codec.layout import Path, Sources, format_source
 from cellprint_stream.codec.rows import CODES, MAX_NESTING, MAX_RECORD_BYTES, Fields
-from cellprint_stream.codec.values import float_text, text_buffers
+from cellprint_stream.codec.values import float_text
 
 _NUMERIC = ("ts", "lat", "lon")
 _WORTH_SCANNING = 256

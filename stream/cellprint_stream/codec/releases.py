@@ -8,6 +8,7 @@ from cellprint.arrays import Texts
 from cellprint.publishing.grid import Grid
 from cellprint.publishing.noise import Release
 from cellprint.times import format_instant
+from cellprint_stream.codec.values import concatenated
 
 
 def encode_release(release: Release, grid: Grid, end: str = "") -> tuple[Texts, Texts]:
@@ -16,17 +17,13 @@ def encode_release(release: Release, grid: Grid, end: str = "") -> tuple[Texts, 
     hexagon = pa.array(grid.hexagons, pa.string())
     tenths = np.rint(release.estimate * 10).astype(np.int64)
     whole, tenth = np.divmod(np.abs(tenths), 10)
-    value = _joined(
+    value = concatenated(
         f'{{"window_start":"{start}","window_end":"{until}","hex":"', hexagon, '","count":', _text(release.count),
         ',"estimate":', pc.if_else(tenths < 0, "-", ""), _text(whole), ".", _text(tenth),
         f',"error95":{release.error95},"epsilon":{float(release.epsilon)!r}}}{end}',
     )  # fmt: skip
-    return _joined(f'["{start}","', hexagon, '"]'), value
+    return concatenated(f'["{start}","', hexagon, '"]'), value
 
 
 def _text(numbers: object) -> Texts:
     return pa.array(numbers).cast(pa.string())
-
-
-def _joined(*parts: str | Texts) -> Texts:
-    return pc.binary_join_element_wise(*parts, "")

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cellprint.arrays import Bools, Bytes, Floats, Texts
+from cellprint.arrays import Bools, Bytes, Floats, Texts, is_missing, text_buffers
 from cellprint.feed.events import EventBatch
 from cellprint_stream.codec.layout import Layout
 from cellprint_stream.codec.times import Times, read_times
-from cellprint_stream.codec.values import as_numbers, as_texts, is_missing, is_true, joined, text_buffers
+from cellprint_stream.codec.values import as_numbers, as_texts, is_true, joined
 
 MAX_ID_BYTES = 256
 MAX_RECORD_BYTES = 256 * 1024

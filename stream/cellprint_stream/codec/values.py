@@ -1,10 +1,14 @@
 """Columns of any type as text or as numbers. Files, tables and topics all come through here."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cellprint.arrays import Bools, Bytes, Floats, Int32s, Texts
+from cellprint.arrays import Bools, Floats, Texts, text_buffers
 
 NO_TEXT = pa.scalar(None, pa.string())
 _EMPTY = pa.scalar("")
@@ -20,9 +24,9 @@ def as_texts(column: pa.Array) -> Texts:
     if column.null_count == len(column):
         return pa.nulls(len(column), pa.string())
     if pa.types.is_binary(column.type):
-        return _hexadecimal(column)
+        return _spelled(column, lambda value: value.hex() or None)
     if pa.types.is_floating(column.type):
-        return _float_texts(column)
+        return _spelled(column, partial(float_text, exact=2**53 if pa.types.is_float64(column.type) else 2**24))
     texts = column if pa.types.is_string(column.type) else column.cast(pa.string())
     offsets, data = text_buffers(texts)
     # As a signed byte, whatever may start a space is at most the ASCII one.
@@ -67,33 +71,14 @@ def is_true(flags: pa.Array) -> Bools:
     return mask
 
 
-def is_missing(column: pa.Array) -> Bools:
-    """Return a mask of the nulls."""
-    if column.null_count in (0, len(column)):
-        return np.full(len(column), column.null_count > 0)
-    return is_true(column.is_null())
+def concatenated(*parts: Texts | str) -> Texts:
+    """Join columns and plain texts, row by row."""
+    return pc.binary_join_element_wise(*parts, "")
 
 
-def text_buffers(texts: pa.Array) -> tuple[Int32s, Bytes]:
-    """Return where each text starts, with the end of the last, and the bytes of them all."""
-    if not len(texts):
-        return np.zeros(1, np.int32), np.zeros(0, np.uint8)
-    _, starts, data = texts.buffers()
-    offsets = np.frombuffer(starts, np.int32, len(texts) + 1, 4 * texts.offset)
-    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
-
-
-def _hexadecimal(column: pa.Array) -> Texts:
+def _spelled(column: pa.Array, spell: Callable[[Any], str | None]) -> Texts:
     distinct = column.dictionary_encode()
-    texts = pa.array([value.hex() or None for value in distinct.dictionary.to_pylist()], pa.string())
-    return texts.take(distinct.indices)
-
-
-def _float_texts(column: pa.Array) -> Texts:
-    distinct = column.dictionary_encode()
-    exact = 2**53 if pa.types.is_float64(column.type) else 2**24
-    texts = pa.array([float_text(value, exact) for value in distinct.dictionary.to_pylist()], pa.string())
-    return texts.take(distinct.indices)
+    return pa.array(list(map(spell, distinct.dictionary.to_pylist())), pa.string()).take(distinct.indices)
 
 
 def float_text(value: float, exact: int = 2**53) -> str | None:

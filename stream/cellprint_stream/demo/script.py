@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from cellprint.settings import Settings
-from cellprint.simulation.scenario import MAX_SEED, require_within
+from cellprint.settings import Settings, require_within
+from cellprint.simulation.scenario import MAX_SEED
 from cellprint.times import DAY_S, HOUR_S
 
 HISTORY_DAYS = 7

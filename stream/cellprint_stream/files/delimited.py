@@ -16,10 +16,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from cellprint.arrays import is_missing
 from cellprint.errors import InputError, LimitError
 from cellprint_stream.codec.layout import Sources
 from cellprint_stream.codec.rows import CODES, MAX_RECORD_BYTES
-from cellprint_stream.codec.values import as_texts, is_missing
+from cellprint_stream.codec.values import as_texts
 from cellprint_stream.files.columns import Wanted
 from cellprint_stream.files.database import BATCH_ROWS, Database
 from cellprint_stream.files.sources import Rows, as_fields

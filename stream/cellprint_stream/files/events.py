@@ -11,12 +11,12 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from cellprint.arrays import text_buffers
 from cellprint.errors import InputError, SettingsError
 from cellprint.feed.events import EventBatch
 from cellprint.feed.span import FeedSpan
 from cellprint_stream.codec.layout import Layout, Sources
 from cellprint_stream.codec.rows import REASONS, USABLE, check_rows
-from cellprint_stream.codec.values import text_buffers
 from cellprint_stream.files.columns import Wanted
 from cellprint_stream.files.database import BATCH_ROWS, Database, Spool, no_room, open_database
 from cellprint_stream.files.dates import DateDoubts
@@ -106,6 +106,10 @@ class EventFiles:
                 room -= len(batch)
         if waiting:
             yield EventBatch.concat(waiting)
+
+    def believed(self) -> Iterator[EventBatch]:
+        """Yield the events in time order, less those of a lone clock far outside everyone else's time."""
+        return (batch.between(self.span.from_ms, self.span.until_ms + 1) for batch in self.batches())
 
     def query(self, sql: str) -> pa.Table:
         """Answer SQL that scans `events` once: device, pseudonym, ts_ms, cell, and position in the input."""

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from cellprint.arrays import is_missing
 from cellprint.errors import InputError
 from cellprint.publishing.grid import Grid
 from cellprint_stream.codec.layout import Layout, Sources, parse_sources
 from cellprint_stream.codec.rows import CODES, REASON_OF, REASONS, check_rows, id_faults, on_earth
-from cellprint_stream.codec.values import as_numbers, as_texts, is_missing, joined
+from cellprint_stream.codec.values import as_numbers, as_texts, joined
 from cellprint_stream.files.columns import Wanted
 from cellprint_stream.files.database import open_database
 from cellprint_stream.files.formats import file_rows, find_files

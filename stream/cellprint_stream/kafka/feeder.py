@@ -47,12 +47,9 @@ def event_parcels(item: Item, topic: Topic, compression: str) -> list[Parcel]:
     """Share an item out among the input's partitions."""
     if not isinstance(item, EventBatch):
         return [Parcel.few(topic.name, number, None, [encode_control(item)]) for number in range(topic.partitions)]
-    homes = partitions_of(item.subject, topic.partitions)
-    events = item[np.argsort(homes.astype(np.uint16), kind="stable")]
-    keys, values = events.subject, encode_events(events)
-    starts = [0, *np.cumsum(np.bincount(homes)).tolist()]
-    shares = enumerate(map(slice, starts, starts[1:]))
-    return [Parcel.of(topic.name, number, keys[rows], values[rows], compression) for number, rows in shares]
+    shares = item.split(partitions_of(item.subject, topic.partitions), topic.partitions)
+    filled = ((number, share) for number, share in enumerate(shares) if len(share))
+    return [Parcel.of(topic.name, number, share.subject, encode_events(share), compression) for number, share in filled]
 
 
 async def _feed(connection: Connection, topic: Topic, slices: Iterator[_Slice], compression: str) -> int:

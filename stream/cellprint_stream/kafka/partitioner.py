@@ -3,8 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from cellprint.arrays import Bytes, Int32s, compiled
-from cellprint_stream.kafka.records import flat
+from cellprint.arrays import Bytes, Int32s, compiled, text_buffers
 
 _SEED, _MIX, _WORD = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF
 
@@ -15,7 +14,7 @@ def partitions_of(keys: pa.Array, partitions: int) -> Int32s:
     >>> partitions_of(pa.array(["d17", "d18"]), 8).tolist()
     [4, 6]
     """
-    return _murmur2(*flat(keys)) % np.int32(partitions)
+    return _murmur2(*text_buffers(keys)) % np.int32(partitions)
 
 
 @compiled

@@ -17,8 +17,7 @@ import pyarrow as pa
 from aiokafka import codec
 from crc32c import crc32c
 
-from cellprint.arrays import Bools, Bytes, Int32s, Int64s, compiled
-from cellprint_stream.codec.values import text_buffers
+from cellprint.arrays import Bools, Bytes, Int32s, Int64s, compiled, is_missing, text_buffers
 from cellprint_stream.kafka.connection import COMPRESSIONS, BrokerError
 
 MAX_BATCH_BYTES = 900_000
@@ -32,7 +31,7 @@ _CHECKED = struct.Struct(">hiqqqhii")
 """Attributes, last offset delta, first and last timestamp, producer id, its epoch and sequence, and the count."""
 _HEADER = struct.Struct(_PREFIX.format + _CHECKED.format[1:])
 _LENGTH_END = 12
-_CODEC, _TRANSACTIONAL, _CONTROL = 0x07, 0x10, 0x20
+_CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 
 _COMPRESS: tuple[Callable[[bytes], bytes], ...] = (
     bytes,
@@ -46,11 +45,12 @@ _DECOMPRESS = (None, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, c
 
 @dataclass(frozen=True)
 class Records:
-    """Consecutive records of one partition, and the offset at which to read on."""
+    """Consecutive records of one partition, with Kafka's timestamps, and the offset at which to read on."""
 
     keys: pa.BinaryArray
     values: pa.BinaryArray
     offsets: Int64s
+    stamps_ms: Int64s
     next_offset: int
 
     def __len__(self) -> int:
@@ -80,8 +80,8 @@ def pack(keys: pa.Array, values: pa.Array, compression: str) -> Iterator[Packed]
     if not len(values):
         return
     code = COMPRESSIONS.index(compression)
-    (key_starts, key_data), (value_starts, value_data) = flat(keys), flat(values)
-    has_key = _valid(keys)
+    (key_starts, key_data), (value_starts, value_data) = text_buffers(keys), text_buffers(values)
+    has_key = ~is_missing(keys)
     longest = int((np.diff(key_starts) + np.diff(value_starts)).max()) + _FRAMING
     out = np.empty(max(longest, min(MAX_BATCH_BYTES, longest * len(values))), np.uint8)
     row = 0
@@ -97,42 +97,39 @@ def unpack(data: bytes, offset: int, aborted: Sequence[tuple[int, int]], enough_
     `data` is a fetch response's batches, of which the last may be cut short. `aborted` gives the producer id and the
     first offset of each aborted transaction in it.
     """
-    bodies: list[bytes | memoryview] = []
-    bases, counts, size, next_offset = [], [], 0, offset
-    for base, end, count, body in _committed_batches(memoryview(data), aborted):
-        next_offset = max(next_offset, end)
-        bodies.append(body)
-        bases.append(base)
-        counts.append(count)
-        size += len(body)
+    batches, size = [], 0
+    for batch in _committed_batches(memoryview(data), aborted):
+        batches.append(batch)
+        size += len(batch.body)
         if size >= enough_bytes:
             break
-    keys, values, deltas = _columns(np.frombuffer(b"".join(bodies), np.uint8), sum(counts))
-    offsets = np.repeat(np.array(bases, np.int64), np.array(counts, np.int64)) + deltas
-    first = int(np.searchsorted(offsets, offset))
-    return Records(keys[first:], values[first:], offsets[first:], next_offset)
+    heads = np.array([(it.records, it.base, it.base_ms, it.own_stamps) for it in batches], np.int64).reshape(-1, 4).T
+    base, base_ms, own_stamps = np.repeat(heads[1:], heads[0], axis=1)
+    keys, values, deltas = _columns(np.frombuffer(b"".join(it.body for it in batches), np.uint8), len(base))
+    offsets, stamps_ms = base + deltas[1], base_ms + own_stamps * deltas[0]
+    rows, next_offset = slice(np.searchsorted(offsets, offset), None), max([offset, *(it.end for it in batches)])
+    return Records(keys[rows], values[rows], offsets[rows], stamps_ms[rows], next_offset)
 
 
-def flat(column: pa.Array) -> tuple[Int32s, Bytes]:
-    """Return `text_buffers` of any text or binary column, always read-only so that loops are compiled once."""
-    starts, data = text_buffers(column if column.type in (pa.string(), pa.binary()) else column.cast(pa.binary()))
-    data.flags.writeable = False
-    return starts, data
+class _Batch(NamedTuple):
+    """Offsets from `base` up to `end`. Timestamps count from `base_ms`, or all equal it if the broker set them."""
+
+    base: int
+    end: int
+    base_ms: int = 0
+    own_stamps: bool = False
+    records: int = 0
+    body: bytes | memoryview = b""
 
 
-def _valid(column: pa.Array) -> Bools:
-    return np.array(column.is_valid()) if column.null_count else np.ones(len(column), np.bool_)
-
-
-def _committed_batches(
-    data: memoryview, aborted: Sequence[tuple[int, int]]
-) -> Iterator[tuple[int, int, int, bytes | memoryview]]:
-    """Yield each whole batch's offsets, count and plain records. Markers and aborted batches come out empty."""
+def _committed_batches(data: memoryview, aborted: Sequence[tuple[int, int]]) -> Iterator[_Batch]:
+    """Yield each whole batch, decompressed. Markers and aborted batches come out empty."""
     to_abort = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting: set[int] = set()
     start = 0
     while start + _HEADER.size <= len(data):
-        base, length, _, version, crc, attributes, delta, _, _, producer, _, _, count = _HEADER.unpack_from(data, start)
+        header = _HEADER.unpack_from(data, start)
+        base, length, _, version, crc, attributes, delta, first_ms, last_ms, producer, _, _, count = header
         end = start + _LENGTH_END + length
         if end > len(data):
             return
@@ -144,14 +141,15 @@ def _committed_batches(
         if attributes & _CONTROL:
             aborting.discard(producer)
         if attributes & _CONTROL or (attributes & _TRANSACTIONAL and producer in aborting) or not count:
-            yield base, base + delta + 1, 0, b""
+            yield _Batch(base, base + delta + 1)
         else:
-            decompress = _DECOMPRESS[attributes & _CODEC]
-            yield base, base + delta + 1, count, decompress(body) if decompress else body
+            decompress, own_stamps = _DECOMPRESS[attributes & _CODEC], not attributes & _APPEND_TIME
+            plain = decompress(body) if decompress else body
+            yield _Batch(base, base + delta + 1, first_ms if own_stamps else last_ms, own_stamps, count, plain)
 
 
 def _columns(data: Bytes, count: int) -> tuple[pa.BinaryArray, pa.BinaryArray, Int64s]:
-    spans, deltas = np.empty((2, count, 2), np.int64), np.empty(count, np.int64)
+    spans, deltas = np.empty((2, count, 2), np.int64), np.empty((2, count), np.int64)
     if len(data) >= 2**31 or not _scan(data, spans, deltas):
         raise BrokerError("a batch holds malformed records, or more than 2 GB of them")
     return _binary(data, spans[0]), _binary(data, spans[1]), deltas
@@ -178,13 +176,13 @@ def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
 
 @compiled
 def _scan(data: Bytes, spans: Int64s, deltas: Int64s) -> bool:
-    """Find the start and length of each key and value; return whether the records fill the data exactly."""
+    """Find each key and value, and each record's two deltas; return whether the records fill the data exactly."""
     at = 0
-    for row in range(len(deltas)):
+    for row in range(deltas.shape[1]):
         length, at = _read_varint(data, at)
         end = at + length
-        _, at = _read_varint(data, at + 1)
-        deltas[row], at = _read_varint(data, at)
+        deltas[0, row], at = _read_varint(data, at + 1)
+        deltas[1, row], at = _read_varint(data, at)
         for part in range(2):
             size, at = _read_varint(data, at)
             if size > end - at:

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, json
 
+from cellprint.arrays import text_buffers
 from cellprint.errors import InputError
-from cellprint_stream.codec.values import text_buffers
 from cellprint_stream.kafka.connection import COUNTS, MATCHES, PATIENCE_S, REJECTED, Connection
 from cellprint_stream.kafka.reader import Bounds, Reader
 from cellprint_stream.kafka.repeats import Repeats

@@ -1,11 +1,12 @@
 """The pipeline on files: what `run` and `profiles build` do."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from cellprint.errors import InputError
-from cellprint.feed.events import EventBatch
+from cellprint.feed.events import MAX_TS_MS, EventBatch
 from cellprint.profiles.builder import ProfileBuilder
+from cellprint.tracking.epoch import scored
 from cellprint_stream.files.events import EventFiles
 from cellprint_stream.pipeline.local import LocalPipeline
 from cellprint_stream.pipeline.outputs import open_outputs
@@ -35,12 +36,9 @@ def run_files(
 
 
 def _count_scorable(summary: Summary, batch: EventBatch, supplied_span_s: range) -> None:
-    rotating = summary.settings.rotate_s is not None
-    summary.scorable += len(batch) - (0 if rotating else batch.pseudonym.null_count)
-    at_s = batch.ts_ms // 1000
-    if at_s[0] < supplied_span_s.stop:
-        scorable = rotating | batch.pseudonym.is_valid().to_numpy(zero_copy_only=False)
-        summary.overlapping += int((scorable & (at_s >= supplied_span_s.start) & (at_s < supplied_span_s.stop)).sum())
+    overlap = batch.between(supplied_span_s.start * 1000, supplied_span_s.stop * 1000)
+    summary.scorable += int(scored(batch, summary.settings).sum())
+    summary.overlapping += int(scored(overlap, summary.settings).sum())
 
 
 def build_profiles(
@@ -49,26 +47,15 @@ def build_profiles(
     """Count the devices' events from `from_s` and before `until_s` as one epoch. Also return how many there were."""
     builder, span = ProfileBuilder(), events.span
     used = first_ms = last_ms = 0
-    for batch in _training(events, from_s, until_s, advance):
-        builder.update(batch)
-        first_ms, last_ms = first_ms if used else int(batch.ts_ms[0]), int(batch.ts_ms[-1])
-        used += len(batch)
+    for believed in events.believed():
+        advance(len(believed))
+        batch = believed.between((from_s or 0) * 1000, MAX_TS_MS if until_s is None else until_s * 1000).with_device()
+        if len(batch):
+            builder.update(batch)
+            first_ms, last_ms = first_ms if used else int(batch.ts_ms[0]), int(batch.ts_ms[-1])
+            used += len(batch)
     if not used:
         period = "" if from_s is None and until_s is None else " between --from and --until"
         raise InputError(f"no event{period} has a device, and only those train profiles: see --columns")
     first_ms, last_ms = max(first_ms, span.windows_from_ms), min(last_ms, span.windows_until_ms)
     return StoredProfiles.of(builder.profiles(), first_ms // 1000, last_ms // 1000 + 1), used
-
-
-def _training(
-    events: EventFiles, from_s: int | None, until_s: int | None, advance: Callable[[int], None]
-) -> Iterator[EventBatch]:
-    """Select the events that train a profile. Like `run`, this leaves out those of a lone wrong clock."""
-    from_ms = max(events.span.from_ms, (from_s or 0) * 1000)
-    until_ms = events.span.until_ms + 1 if until_s is None else min(events.span.until_ms + 1, until_s * 1000)
-    for batch in events.batches():
-        advance(len(batch))
-        first, last = batch.ts_ms.searchsorted([from_ms, until_ms])
-        inside = batch[first:last].with_device()
-        if len(inside):
-            yield inside

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
-import numpy as np
-
 from cellprint.feed.events import Advance, Control, EventBatch, SetAside
 from cellprint.publishing.noise import Release
 from cellprint.tables.hashing import text_keys
@@ -52,10 +50,7 @@ class LocalPipeline:
         partitions = len(self.trackers)
         if partitions == 1 or not isinstance(item, EventBatch):
             return [item] * partitions
-        homes = text_keys(item.subject) % partitions
-        ordered = item[np.argsort(homes.astype(np.uint16), kind="stable")]
-        ends = np.cumsum(np.bincount(homes, minlength=partitions)).tolist()
-        return [ordered[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        return [*item.split(text_keys(item.subject) % partitions, partitions)]
 
     def _level(self) -> Iterator[Result]:
         """Move each partition's clock up to the leader's, so that a quiet one holds back no window or epoch.

@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import pyarrow.compute as pc
-
-from cellprint.arrays import Texts
+from cellprint.arrays import text_buffers
 from cellprint.feed.events import SetAside
 from cellprint.tracking.matches import MatchBatch
 from cellprint_stream.codec.events import encode_rejected
@@ -37,12 +35,12 @@ class Outputs:
         """Append a result's records."""
         if isinstance(result, MatchBatch):
             self.summary.saw_matches(result)
-            _write_texts(self.matches, encode_matches(result, end="\n")[1])
+            self.matches.write(text_buffers(encode_matches(result, end="\n")[1])[1].data)
         elif isinstance(result, SetAside):
             self.rejected.writelines(record + b"\n" for record in encode_rejected(result))
         elif self.summary.grid is not None:
             self.summary.saw_release(result)
-            _write_texts(self.counts, encode_release(result, self.summary.grid, end="\n")[1])
+            self.counts.write(text_buffers(encode_release(result, self.summary.grid, end="\n")[1])[1].data)
 
 
 @contextmanager
@@ -79,9 +77,3 @@ def _copy_rejected(events: EventFiles, draft: Path, file: IO[bytes]) -> None:
 def _write_summary(out: Path, summary: Summary) -> None:
     with writing(out / SUMMARY, durable=False) as file:
         file.write(json.dumps(summary.as_json(), indent=2).encode() + b"\n")
-
-
-def _write_texts(file: IO[bytes], texts: Texts) -> None:
-    """Write a freshly built array's bytes as they lie."""
-    if len(texts):
-        file.write(texts.buffers()[2][: pc.sum(pc.binary_length(texts)).as_py()])

@@ -4,14 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from cellprint.feed.events import AHEAD_OF_CLOCK, LATE
+from cellprint.feed.events import AHEAD_OF_CLOCK, FORGOTTEN, LATE
 from cellprint.publishing.grid import Grid
 from cellprint.publishing.noise import Release
 from cellprint.settings import Settings
 from cellprint.times import format_duration, format_instant
 from cellprint.tracking.matches import MatchBatch
 from cellprint.tracking.tally import END, HORIZONS, MARKS, Accuracy, Tally
-from cellprint_stream.state.forgotten import FORGOTTEN
 
 VERSION = 1
 NOT_RUN = "not_run"

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from cellprint.feed.events import Control, EventBatch
+from cellprint.feed.events import FORGOTTEN, Control, EventBatch
 from cellprint.tables.hashing import text_keys
 from cellprint.tracking.reports import Progress
 from cellprint.tracking.tally import Tally
 from cellprint.tracking.tracker import Output, Tracker
-from cellprint_stream.state.forgotten import FORGOTTEN
 from cellprint_stream.state.galleries import NotReadyError
 from cellprint_stream.state.store import StateStore
 

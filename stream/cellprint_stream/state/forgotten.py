@@ -12,8 +12,6 @@ import numpy as np
 from cellprint.arrays import Bools, Int64s
 from cellprint_stream.state.bundle import MissingError, read_bundle, write_bundle
 
-FORGOTTEN = "forgotten"
-"""The reason under which an erased device's events are counted as rejected."""
 _SIEVE_BITS = 20
 
 

@@ -60,6 +60,12 @@ class Galleries:
         except (InputError, DamagedError):
             stored.write(self.supplied)
 
+    def index_supplied(self) -> None:
+        """Build the gallery of `--profiles` ahead of the first trace, unless it is built or another worker is at it."""
+        if not numbered(self.folder) and (self.supplied / FILE_NAME).exists():
+            with suppress(NotReadyError):
+                self._gallery(self.supplied)
+
     def seal(self, partition: int, epoch: int, profiles: Profiles) -> None:
         """Store a partition's profiles of an epoch. A replay keeps the first copy, unless that is damaged."""
         path = self.folder / str(epoch) / "shards" / f"{partition}.bundle"

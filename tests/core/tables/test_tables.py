@@ -6,7 +6,7 @@ import pytest
 
 from cellprint.tables.bags import Bags
 from cellprint.tables.hashing import text_keys
-from cellprint.tables.numbering import KeyNumbers, TextNumbers
+from cellprint.tables.numbering import KeyNumbers, TextNumbers, positions_in
 
 
 def test_keys_that_stored_presence_relies_on_never_change():
@@ -56,3 +56,11 @@ def test_bags_count_as_counters_do(seed):
     assert [sorted(map(tuple, part.tolist())) for part in np.split(entries, offsets[1:-1])] == [
         sorted(counter.items()) for counter in plain
     ]
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 7, 1000])
+def test_positions_are_those_of_a_plain_search(size):
+    rng = np.random.default_rng(size)
+    ordered, keys = np.sort(rng.permutation(3 * size)[:size] - size), rng.integers(-2 - size, 2 + 2 * size, (77, 3))
+    plain = {key: position for position, key in enumerate(ordered.tolist())}
+    assert positions_in(ordered, keys).tolist() == [[plain.get(key, -1) for key in row] for row in keys.tolist()]

@@ -144,5 +144,5 @@ def test_a_ledger_from_a_later_release_is_refused(world):
     world.client()
     with closing(sqlite3.connect(path_of(world))) as connection:
         connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(StateError, match="later release"):
+    with pytest.raises(StateError, match="format version 2"):
         world.client()

@@ -106,7 +106,7 @@ def test_presence_from_a_later_release_is_refused(world, caplog, monkeypatch):
     monkeypatch.setattr("cellprint_stream.state.windows.PRESENCE_VERSION", 99)
     world.close_window(max(world.seen), {})
     assert world.client().post("/query", json=[]).status_code == 503
-    assert "later release" in caplog.text
+    assert "format version 99" in caplog.text
 
 
 def test_flows_equal_the_plain_reference_with_one_pair_a_device_and_night(tmp_path):

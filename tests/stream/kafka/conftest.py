@@ -20,7 +20,5 @@ def town(tmp_path_factory):
         events=events,
         file=write_events(folder / "events.parquet", events),
         settings=("--epoch", "1d", "--cells", plan, "--hex-resolution", 7),
-        days=lambda first, stop: events[
-            (events.ts_ms >= (START_S + first * DAY_S) * 1000) & (events.ts_ms < (START_S + stop * DAY_S) * 1000)
-        ],
+        days=lambda first, stop: events.between((START_S + first * DAY_S) * 1000, (START_S + stop * DAY_S) * 1000),
     )

@@ -2,11 +2,13 @@ import json
 import signal
 from collections import Counter
 from contextlib import closing
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, KafkaProducer
 
-from cellprint.times import format_instant
+from cellprint.times import HOUR_S, format_instant, parse_instant
 from cellprint_stream.kafka.connection import EVENTS, REJECTED
 from tests.support.workers import Process, cellprint, on, records, send
 
@@ -16,7 +18,10 @@ COLUMNS = ("--columns", "device=user.imsi,ts=at,cell=net.lac+net.ci")
 @pytest.fixture
 def theirs(connection):
     with closing(KafkaAdminClient(bootstrap_servers=connection.broker)) as admin:
-        admin.create_topics({connection.name("theirs"): {"num_partitions": 4}}, wait_for_metadata=True)
+        admin.create_topics(
+            {connection.name("theirs"): {"num_partitions": 4, "configs": {"retention.ms": "-1"}}},
+            wait_for_metadata=True,
+        )
     return connection.name("theirs")
 
 
@@ -62,6 +67,18 @@ def test_killed_bridge_neither_repeats_nor_loses_the_events_it_held(connection, 
         second.until(lambda: len(records(connection, EVENTS)) >= 5001, "the held events")
         assert second.end(signal.SIGTERM) == 0
     assert copied_times(connection) == [10**9, *range(10**9, 10**9 + 5000)]
+
+
+def test_stamps_tell_the_two_passes_of_a_repeated_hour_apart(connection, theirs):
+    berlin, change_s = ZoneInfo("Europe/Berlin"), parse_instant("2024-10-27T01:00Z")
+    seconds = range(change_s - 2 * HOUR_S, change_s + 2 * HOUR_S, 60)
+    with closing(KafkaProducer(bootstrap_servers=connection.broker)) as producer:
+        for at in seconds:
+            clock = datetime.fromtimestamp(at, berlin).strftime("%Y-%m-%d %H:%M")
+            event = {"user": {"imsi": f"00{at % 97}"}, "at": clock, "net": {"lac": 5, "ci": at}}
+            producer.send(theirs, json.dumps(event).encode(), partition=0, timestamp_ms=(at + 90) * 1000)
+    cellprint("bridge", theirs, *on(connection), *COLUMNS, "--timezone", berlin, "--partitions", 1, "--once")
+    assert copied_times(connection) == list(seconds)
 
 
 def test_wrong_mapping_stops_the_bridge_before_it_has_passed_over_anything(connection, theirs):

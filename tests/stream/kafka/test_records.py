@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
+from crc32c import crc32c
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kafka.partitioner.default import murmur2
@@ -48,6 +49,7 @@ def test_we_read_what_aiokafka_writes_with_nulls_headers_and_gaps(pairs, compres
     records = unpack(written_by_aiokafka(pairs, compression, base=10), 11, [], 1 << 30)
     assert pairs_of(records) == pairs[1:]
     assert records.offsets.tolist() == list(range(12, 10 + 2 * len(pairs), 2))
+    assert records.stamps_ms.tolist() == [1_700_000_000_000 + 999 * delta for delta in range(1, len(pairs))]
     assert records.next_offset == 9 + 2 * len(pairs)
 
 
@@ -65,6 +67,13 @@ def test_reading_stops_before_a_cut_batch_and_after_enough_bytes():
     for data, enough in ((first + second[:-1], 1000), (first + second[:30], 1000), (first + second, 1)):
         records = unpack(data, 0, [], enough)
         assert (pairs_of(records), records.next_offset) == ([(b"a", b"1")], 1)
+
+
+def test_time_of_appending_replaces_the_stamps_of_a_batch():
+    data = bytearray(written_by_aiokafka([(b"a", b"1"), (b"b", b"2")]))
+    data[22] |= 0x08
+    data[17:21] = crc32c(data[21:]).to_bytes(4)
+    assert unpack(bytes(data), 0, [], 1000).stamps_ms.tolist() == [1_700_000_000_999] * 2
 
 
 def test_damaged_batch_is_refused():

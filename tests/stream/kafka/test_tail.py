@@ -41,7 +41,7 @@ def test_memory_of_repeats_is_bounded_and_reaches_as_far_as_promised():
 
     def fresh(first, stop):
         values = pa.array([b"%d" % number for number in range(first, stop)])
-        return len(repeats.fresh_rows(Records(values, values, np.arange(first, stop), stop)))
+        return len(repeats.fresh_rows(Records(values, values, np.arange(first, stop), np.zeros(stop - first), stop)))
 
     for start in range(0, 50_000, 100):
         assert fresh(start, start + 100) == 100

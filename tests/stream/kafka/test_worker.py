@@ -158,6 +158,38 @@ def test_no_window_is_noised_again_when_the_store_is_lost(connection, town, star
     assert min(stored) == START_S + DAY_S
 
 
+def test_forgotten_device_stays_out_of_a_restarted_worker(connection, town, start, tmp_path):
+    state = tmp_path / "state"
+
+    def candidates():
+        matches = [json.loads(value) for _, value in records(connection, MATCHES)]
+        return [(match["as_of"], one["device"]) for match in matches for one in match["candidates"]]
+
+    feed_topic(connection, [Begin(START_S, START_S), town.days(0, 1.51)], partitions=2)
+    with start() as worker:
+        publishes(worker, connection, START_S + 1.5 * DAY_S)
+        ((device, _),) = Counter(device for _, device in candidates()).most_common(1)
+        assert "in use" in cellprint("forget", device, "--state", state, status=2).output
+        assert worker.end(signal.SIGTERM) == 0
+    before = Counter(candidates())
+    cellprint("forget", device, "--state", state)
+    feed_topic(connection, [town.days(1.51, 2.51)])
+    with start() as worker:
+        publishes(worker, connection, START_S + 2.5 * DAY_S)
+        assert worker.metric("rejected_events_total")['reason="forgotten"'] > 0
+        assert worker.end(signal.SIGTERM) == 0
+    named = {device for _, device in Counter(candidates()) - before}
+    assert len(named) > 50 and device not in named
+    assert not [path for path in state.rglob("*") if path.is_file() and device.encode() in path.read_bytes()]
+
+
+def test_supplied_profiles_are_indexed_before_the_worker_is_ready(town, start, tmp_path):
+    cellprint("profiles", "build", town.file, "--out", tmp_path / "profiles")
+    with start("--profiles", tmp_path / "profiles") as worker:
+        worker.logs("holding")
+        assert (tmp_path / "state/epochs/supplied/gallery.bundle").exists()
+
+
 def test_a_second_worker_takes_half_and_one_with_another_store_is_refused(connection, start):
     ensure_topics(connection, TopicPlan(4))
     with start() as first:

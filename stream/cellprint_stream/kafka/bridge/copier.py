@@ -135,7 +135,7 @@ class Bridge:
         number, records = fetched.place[1], fetched.records
         source, timer, rejects = self._sources[number], self._timers[number], []
         if len(records):
-            checked = self.decoder.check(records.values)
+            checked = self.decoder.check(records.values, records.stamps_ms)
             usable = checked.faults == USABLE
             for row in np.flatnonzero(~usable & source.uncopied(records.offsets)).tolist():
                 item = Unusable(REASON_OF[checked.faults[row]], records.keys[row].as_py(), records.values[row].as_py())

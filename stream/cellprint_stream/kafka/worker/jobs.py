@@ -1,4 +1,4 @@
-"""What is done with one assigned partition: records in, parcels out. This all runs on the worker's compute thread."""
+"""What is done with one assigned partition: records in, parcels out. Each job runs on one compute thread."""
 
 import time
 from abc import ABC, abstractmethod
@@ -122,7 +122,7 @@ class TrackerJob(Job):
         self._rejected = Counter(self._stage.tally.rejected)
         self.name = self.partition = partition
         self.offset, self.clock_s = self._stage.offset, self._stage.tracker.clock_s
-        self._ordered_s, self.moves, self.fed = self.clock_s or 0, 0, False
+        self._ordered_s, self.moves, self.fed, self.waiting = self.clock_s or 0, 0, False, 0
         self._wrap_up(None)
 
     @property
@@ -140,7 +140,7 @@ class TrackerJob(Job):
         self._plant.metrics.drop_partition(self.partition)
 
     def _accept(self, records: Records) -> None:
-        for item in self._decoder.decode(records.values, records.keys):
+        for item in self._decoder.decode(records.values, records.keys, records.stamps_ms):
             last = self._items[-1] if self._items else None
             if isinstance(item, Unusable) and isinstance(last, list) and last[0].reason == item.reason:
                 last.append(item)

@@ -1,4 +1,4 @@
-"""Drives one assigned partition: its job on the compute thread, its output to Kafka, and its checkpoints."""
+"""Drives one assigned partition: its job on a compute thread, its output to Kafka, and its checkpoints."""
 
 import asyncio
 import time
@@ -22,7 +22,7 @@ _CHECKPOINT_SHARE = 0.05
 
 
 class ComputeThread:
-    """The one thread that touches stages, so that the event loop is free to fetch, send and stop."""
+    """The only thread that touches its stages, so that the event loop is free to fetch, send and stop."""
 
     def __init__(self) -> None:
         self._executor = ThreadPoolExecutor(1, "compute")
@@ -96,6 +96,11 @@ class Lane(Generic[_Job]):
                 self._unsaved |= bool(parcels)
                 self.queued -= records is not None
                 self.done_offset, self.blocked, records = offset, self.job.blocked and not more, None
+
+    async def close(self) -> None:
+        """Give the partition up. A step that is under way is the last."""
+        self.open = False
+        await self._compute(self.job.close)
 
     def checkpoint_due(self, every_s: float) -> bool:
         """Whether it is time for a checkpoint."""

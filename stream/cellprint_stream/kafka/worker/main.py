@@ -103,6 +103,6 @@ def _web(worker: Worker, plant: Plant) -> FastAPI:
 
     web = FastAPI(openapi_url=None)
     web.get("/metrics")(lambda: Response(plant.metrics.render(), media_type=CONTENT_TYPE))
-    web.get("/healthz")(check(lambda: "one step has taken over 30m" if worker.compute.busy_s > _STUCK_S else None))
+    web.get("/healthz")(check(lambda: "one step has taken over 30m" if worker.busy_s > _STUCK_S else None))
     web.get("/readyz")(check(lambda: worker.unready))
     return web

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from cellprint.errors import SettingsError
-from cellprint.settings import Settings
+from cellprint.settings import Settings, require
 
 LEAD_WINDOWS = 24
 
@@ -23,8 +22,7 @@ class Pace:
             ("idle-timeout", self.idle_timeout_s, 86_400),
             ("session-timeout", self.session_timeout_s, 1800),
         ):
-            if not 1 <= seconds <= most:
-                raise SettingsError(f"--{option} must be from 1s to {most}s; got {seconds}s")
+            require(1 <= seconds <= most, option, f"from 1s to {most}s", f"{seconds}s")
 
     def lead_s(self, settings: Settings) -> int:
         """Return how far a partition may run ahead of the slowest, which bounds the Publisher's open windows."""

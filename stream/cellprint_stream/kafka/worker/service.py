@@ -47,7 +47,8 @@ class Worker:
         self._joined = False
         self._changed, self._stopping = asyncio.Event(), asyncio.Event()
         self._failure: asyncio.Future[None] = asyncio.Future()
-        self.compute = ComputeThread()
+        # The Publisher mostly waits for the disk and for OpenDP, and should hold up no match meanwhile.
+        self._tracking, self._publishing = ComputeThread(), ComputeThread()
         self._reader = Reader(connection, [self._events, self._internal, plant.topics[COUNTS].name])
         self._sender = Sender(connection)
         sticky = StickyAssignor(plant.store.id, [self._events, self._internal])
@@ -61,6 +62,11 @@ class Worker:
         if self._stopping.is_set() or not self._joined:
             return "stopping" if self._stopping.is_set() else "joining the consumer group"
         return "cannot read from Kafka" if self._reader.outage.lasted_s > _OUT_OF_TOUCH_S else None
+
+    @property
+    def busy_s(self) -> float:
+        """How long the longest step that is under way has taken."""
+        return max(self._tracking.busy_s, self._publishing.busy_s)
 
     def stop(self) -> None:
         """Make `run` checkpoint what it can in a few seconds, and return."""
@@ -81,6 +87,7 @@ class Worker:
                 await asyncio.wait_for(self._app.leave_group(), _LEAVE_S)
 
     async def _work(self) -> None:
+        await self._tracking(self._plant.store.galleries.index_supplied)
         async with self._reader, self._sender:
             try:
                 await self._app.start()
@@ -149,12 +156,14 @@ class Worker:
         """Restore a partition's stage, which decides where reading goes on: committed offsets play no part."""
         lane: Lane[Job]
         if place[0] == self._events:
-            tracking = await self.compute(TrackerJob, self._plant, place[1])
+            tracking = await self._tracking(TrackerJob, self._plant, place[1])
             timer = IdleTimer(self._pace.idle_timeout_s)
-            lane = TrackerLane(place, tracking, bounds, self.compute, self._sender, timer)
+            lane = TrackerLane(place, tracking, bounds, self._tracking, self._sender, timer)
         else:
             await bar_published_windows(self._plant.store, self._reader, self._plant.topics[COUNTS])
-            lane = Lane(place, await self.compute(PublisherJob, self._plant), bounds, self.compute, self._sender)
+            lane = Lane(
+                place, await self._publishing(PublisherJob, self._plant), bounds, self._publishing, self._sender
+            )
         if lane.job.offset is None:
             # Retention moves the start of the log, and a replay must begin where this reading did.
             await lane.checkpoint()
@@ -162,9 +171,8 @@ class Worker:
         self._changed.set()
 
     async def _drop(self, lane: Lane[Job]) -> None:
-        lane.open = False
         del self._lanes[lane.place]
-        await self.compute(lane.job.close)
+        await lane.close()
 
     async def _fetch(self) -> None:
         """Fetch for the partitions that have room and are not too far ahead, and pass each batch to its agent."""

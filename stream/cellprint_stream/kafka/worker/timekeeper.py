@@ -14,7 +14,8 @@ from cellprint_stream.kafka.worker.lane import TrackerLane
 from cellprint_stream.kafka.worker.pace import Pace
 
 _REPOST_S = 3
-"""An unchanged standing is posted again this often, in case the partition's last owner has overwritten it."""
+"""An unchanged standing is posted again this often, in case the partition's last owner has overwritten it.
+A worker that holds every partition has nobody to tell, and posts only this often."""
 
 
 class Timekeeper:
@@ -45,20 +46,22 @@ class Timekeeper:
         return [lanes[number].standing() if number in lanes else known for number, known in self._known.items()]
 
     async def _swap(self, own: dict[int, Standing]) -> None:
+        alone = len(own) == len(self._known)
         if time.monotonic() - self._reposted_at > _REPOST_S:
             self._posted, self._reposted_at = {}, time.monotonic()
+        elif alone:
+            self._known |= own
+            return
         news = {number: standing for number, standing in own.items() if self._posted.get(number) != standing}
-        alone = len(own) == len(self._known)
-        if news or not alone:
-            self._known |= await asyncio.to_thread(self._post_and_read, news, alone)
+        self._known |= await asyncio.to_thread(self._post_and_read, news)
         self._posted = own
 
-    def _post_and_read(self, news: dict[int, Standing], alone: bool) -> dict[int, Standing]:
+    def _post_and_read(self, news: dict[int, Standing]) -> dict[int, Standing]:
         store = self._plant.store
         store.require_present()
         for number, standing in news.items():
             store.clocks.post(number, standing.note())
-        return news if alone else {number: Standing.of(note) for number, note in store.clocks.read().items()}
+        return {number: Standing.of(note) for number, note in store.clocks.read().items()}
 
     def _warn_if_stalled(self, stalled: bool) -> None:
         if not stalled:
