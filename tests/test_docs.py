@@ -12,7 +12,8 @@ import pytest
 
 from cellprint_stream.cli.main import main
 from cellprint_stream.kafka.connection import MATCHES
-from tests.support.workers import Process, cellprint, on, records
+from tests.support.commands import cellprint
+from tests.support.workers import Process, on, records
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

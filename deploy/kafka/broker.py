@@ -135,13 +135,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=9092)
     parser.add_argument("--data", type=Path, default=Path(".local/kafka"), help="folder for the log")
-    parser.add_argument("--fetch", action="store_true", help="only fetch the jars")
     options = parser.parse_args()
     if problem := missing_tool():
         sys.exit(problem)
-    if options.fetch:
-        fetch_jars()
-        return
     if listens(options.port):
         sys.exit(f"port {options.port} is in use: stop what listens there, or give another --port")
     command = LocalBroker(options.data, options.port).command()

@@ -12,6 +12,7 @@ from cellprint.simulation.scenario import START_S
 from cellprint.times import DAY_S, parse_instant
 from cellprint_stream.codec.layout import Layout
 from cellprint_stream.files.events import open_events
+from tests.support.commands import write_plan
 
 
 def parser(description):
@@ -51,7 +52,7 @@ class Workload:
         else:
             city, source = City(options.subscribers, options.seed), f"simulated city, seed {options.seed}"
             self.cells = folder / "cells.csv"
-            self.cells.write_text("cell,lat,lon\n" + "".join(f"{c},{y},{x}\n" for c, (y, x) in city.plan.items()))
+            write_plan(self.cells, city.plan)
             self._load(city.events(2 * options.epoch_days, self.start_s))
         (self.devices,) = self.database.sql("SELECT count(DISTINCT device) FROM events").fetchall()[0]
         self.name = f"{source}, {self.devices:,} subscribers with events, epochs of {options.epoch_days} days"

@@ -1,7 +1,5 @@
 """Small feeds for tests of the audit."""
 
-import pyarrow as pa
-
 from cellprint.audit.moves import Moves
 from cellprint.feed.events import EventBatch
 from cellprint.simulation.scenario import START_S
@@ -22,8 +20,3 @@ def walks(paths, start_s=START_S, step_s=600):
 
 def moves_of(batch):
     return Moves.collect([batch], batch.device.unique().sort())
-
-
-def table_of(*batches):
-    batch = EventBatch.concat(batches)
-    return pa.table({"device": batch.device, "pseudonym": batch.pseudonym, "ts": batch.ts_ms, "cell": batch.cell})

@@ -2,7 +2,7 @@
 
 import zlib
 
-from cellprint.feed.events import Advance, Begin, End, EventBatch
+from cellprint.feed.events import Begin, End, EventBatch
 from cellprint.profiles.profiles import Profiles
 from cellprint.publishing.publisher import Publisher
 from cellprint.scoring.gallery import Gallery
@@ -16,7 +16,7 @@ class Driver:
         self.settings, self.grid = settings, grid
         self.trackers = [Tracker(settings, partition, grid) for partition in range(partitions)]
         self.publisher = Publisher(settings, partitions)
-        self.matches, self.windows, self.reports, self.set_aside, self.shards = [], [], [], [], {}
+        self.matches, self.windows, self.set_aside, self.shards = [], [], [], {}
         self._galleries = {}
 
     def send(self, events):
@@ -30,9 +30,6 @@ class Driver:
         for tracker in self.trackers:
             self.take(tracker.update(record))
         self.settle()
-
-    def advance(self, at_s):
-        self.control(Advance(at_s))
 
     def run(self, events, batch_size=10**9, restart=False):
         first_s, end_s = int(min(e["ts"] for e in events)), int(max(e["ts"] for e in events)) + 1
@@ -70,7 +67,6 @@ class Driver:
             self.shards.setdefault(shard.epoch, []).append(shard.profiles)
         self.matches += [record for batch in output.matches for record in records(batch)]
         self.set_aside += [(part.reason, ts // 1000) for part in output.set_aside for ts in part.events.ts_ms.tolist()]
-        self.reports += output.reports
         for report in output.reports:
             self.publisher.update(report)
         self.windows += self.publisher.closed()

@@ -20,16 +20,8 @@ from cellprint_stream.kafka.connection import COUNTS, MATCHES, REJECTED, Connect
 from cellprint_stream.kafka.feeder import feed_topic
 from cellprint_stream.kafka.topics import TopicPlan, ensure_topics
 from cellprint_stream.state.store import StateStore
-from tests.support.stores import write_events
-from tests.support.workers import (
-    Worker,
-    by_key,
-    cellprint,
-    published_until_s,
-    records,
-    until,
-    write_plan,
-)
+from tests.support.commands import cellprint, write_events, write_plan
+from tests.support.workers import Worker, by_key, published_until_s, records, until
 
 FAULTS = ("kill", "terminate", "freeze", "join", "restart_broker", "fill_disk")
 SESSION_S = 6

@@ -4,9 +4,6 @@ import json
 from functools import cache
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from click.testing import CliRunner
 
 from cellprint.feed.events import EventBatch
 from cellprint.publishing.grid import Grid
@@ -15,7 +12,6 @@ from cellprint.settings import Settings
 from cellprint.simulation.city import City, framed
 from cellprint.simulation.scenario import START_S
 from cellprint.times import DAY_S, HOUR_S
-from cellprint_stream.cli.main import main
 from cellprint_stream.codec.matches import encode_matches
 
 SETTINGS = Settings(epoch_s=DAY_S, window_s=6 * HOUR_S, every_s=6 * HOUR_S)
@@ -54,26 +50,6 @@ def matches_of(outputs):
 
 def a_release(window_start_s, count=1):
     return Release(window_start_s, HOUR_S, np.array([count, -3]), np.array([0.5, 0.0]), 72, 1.0)
-
-
-def write_events(path, events):
-    pq.write_table(
-        pa.table({"device": events.device, "pseudonym": events.pseudonym, "ts": events.ts_ms, "cell": events.cell}),
-        path,
-    )
-    return path
-
-
-def write_plan(path):
-    path.write_text("cell,lat,lon\n" + "".join(f"{cell},{lat},{lon}\n" for cell, (lat, lon) in CITY.plan.items()))
-    return path
-
-
-def cellprint(*arguments, status=0, **options):
-    """Run a command in this process, and return all that it printed."""
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
-    assert result.exit_code == status, result.output
-    return result.output
 
 
 def read_lines(path):

@@ -1,7 +1,6 @@
 """Workers as real processes, and ways to look at their topics."""
 
 import asyncio
-import csv
 import json
 import multiprocessing
 import os
@@ -15,7 +14,6 @@ import urllib.request
 from collections import defaultdict
 
 import pyarrow as pa
-from click.testing import CliRunner
 
 from cellprint.times import parse_instant
 from cellprint_stream.cli.main import main
@@ -40,13 +38,6 @@ def until(condition, what="the condition", timeout_s=PATIENCE_S):
 
 def on(connection):
     return ["--broker", connection.broker, "--prefix", connection.prefix]
-
-
-def cellprint(*arguments, status=0, env=None):
-    """Run a command in this process, and return click's result."""
-    result = CliRunner().invoke(main, [str(argument) for argument in arguments], env=env, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def _run(arguments, output, env, killed_after):
@@ -186,9 +177,3 @@ def published_until_s(connection):
     return max(
         (parse_instant(json.loads(value)["window_end"]) for _, value in records(connection, COUNTS, 1)), default=0
     )
-
-
-def write_plan(path, plan):
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("cell", "lat", "lon"), *((cell, *place) for cell, place in plan.items())])
-    return path

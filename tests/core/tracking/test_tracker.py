@@ -51,6 +51,12 @@ def test_records_follow_the_contract_and_scores_follow_equation_6(seed):
         assert record["candidates"] == sorted(record["candidates"], key=lambda each: (-each[1], each[0]))
 
 
+def test_cutting_a_tick_into_pieces_changes_no_record(monkeypatch):
+    whole = Driver(SETTINGS).run(random_feed(0)).matches
+    monkeypatch.setattr("cellprint.tracking.matches.PIECE_ROWS", 2)
+    assert Driver(SETTINGS).run(random_feed(0)).matches == whole
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_true_counts_follow_the_contract(seed):
     settings, feed = varied(seed), random_feed(seed, events=random.Random(seed).choice([30, 300]))

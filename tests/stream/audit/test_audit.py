@@ -10,9 +10,9 @@ import pytest
 from cellprint.simulation.city import City
 from cellprint.times import DAY_S, WEEK_S
 from cellprint_stream.audit import Layout, audit
-from tests.support.audit import SPLIT_S, table_of, walks
+from tests.support.audit import SPLIT_S, walks
 from tests.support.browser import PHONE, open_page, scrolls_sideways
-from tests.support.stores import cellprint
+from tests.support.commands import cellprint, table_of, write_events
 
 HABITS = {"a": "AB" * 20, "b": "CD" * 20, "c": "AD" * 20}
 SMALL = table_of(walks(HABITS), walks(HABITS, SPLIT_S))
@@ -22,8 +22,10 @@ SMALL = table_of(walks(HABITS), walks(HABITS, SPLIT_S))
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("audit")
     events = City(30, seed=2).events(21, epoch_s=WEEK_S, rotate_s=DAY_S)
-    pq.write_table(table_of(*events), folder / "events.parquet")
-    done = cellprint("audit", folder / "events.parquet", "--split=2024-07-08", "--split=2024-07-15", "--out", folder)
+    write_events(folder / "events.parquet", *events)
+    done = cellprint(
+        "audit", folder / "events.parquet", "--split=2024-07-08", "--split=2024-07-15", "--out", folder
+    ).output
     (folder / "terminal.txt").write_text(done)
     return folder
 
@@ -96,7 +98,7 @@ def test_bad_rows_and_wrong_clocks_are_counted_and_change_nothing():
 
 
 def test_split_outside_the_data_is_one_line_and_no_report(folder, tmp_path):
-    done = cellprint("audit", folder / "events.parquet", "--split=2023-01-01", "--out", tmp_path, status=2)
+    done = cellprint("audit", folder / "events.parquet", "--split=2023-01-01", "--out", tmp_path, status=2).output
     assert len(done.splitlines()) == 1
     assert "run from 2024-07-01" in done
     assert not list(tmp_path.iterdir())

@@ -6,11 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from cellprint_stream.cli.main import main
+from tests.support.commands import cellprint
 from tests.support.reading import saved
-
-
-def cellprint(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def commuters(path, hours):
@@ -48,7 +45,7 @@ def test_cell_names_neither_steer_nor_break_a_plain_terminal(tmp_path):
 
 def test_ids_taken_for_cells_are_not_shown(tmp_path):
     result = cellprint("inspect", commuters(tmp_path / "a.csv", 2), "--columns", "device=who,cell=who")
-    assert result.exit_code == 0 and "secret" not in result.output
+    assert "secret" not in result.output
 
 
 @pytest.mark.parametrize("hours", [6, 5 * 24, 40 * 24])
@@ -56,18 +53,18 @@ def test_suggested_commands_score_traces(tmp_path, monkeypatch, hours):
     monkeypatch.chdir(tmp_path)
     shown = cellprint("inspect", commuters(tmp_path / "my events.csv", hours), "--columns", "device=who").output
     run, audit = (shlex.split(line)[1:] for line in shown.partition("Next:\n")[2].splitlines())
-    assert (cellprint(*run).exit_code, cellprint(*audit).exit_code) == (0, 0)
+    assert cellprint(*run).output and cellprint(*audit).output
     assert json.loads((tmp_path / "results/summary.json").read_text())["accuracy"]["end"]["top1"] == 1
 
 
 def test_file_of_bad_rows_is_described_and_written_out_before_it_is_refused(tmp_path):
     events = saved(tmp_path / "a.csv", "device,time,cell\na,noon,A\n")
-    result = cellprint("inspect", events, "--rejected", tmp_path / "rejected.jsonl")
-    assert result.exit_code == 2 and "ts=time" in result.output and "--time-format" in result.output
+    result = cellprint("inspect", events, "--rejected", tmp_path / "rejected.jsonl", status=2)
+    assert "ts=time" in result.output and "--time-format" in result.output
     assert json.loads((tmp_path / "rejected.jsonl").read_text())["reason"] == "bad_time"
 
 
 def test_area_that_holds_no_cell_is_refused(tmp_path):
     plan = saved(tmp_path / "cells.csv", "cell,lat,lon\nhub,52.5,13.4\n")
-    result = cellprint("inspect", "unread.csv", "--cells", plan, "--area", "52.4,13.3,52.6,13.5")
-    assert result.exit_code == 2 and "longitude comes first" in result.output
+    result = cellprint("inspect", "unread.csv", "--cells", plan, "--area", "52.4,13.3,52.6,13.5", status=2)
+    assert "longitude comes first" in result.output

@@ -8,19 +8,8 @@ import pytest
 from cellprint.feed.events import EventBatch
 from cellprint.simulation.scenario import START_S
 from cellprint.times import DAY_S, HOUR_S, format_instant
-from tests.support.stores import (
-    CITY,
-    OPTIONS,
-    cellprint,
-    city_events,
-    city_grid,
-    damage,
-    files_in,
-    read_lines,
-    read_summary,
-    write_events,
-    write_plan,
-)
+from tests.support.commands import cellprint, write_events, write_plan
+from tests.support.stores import CITY, OPTIONS, city_events, city_grid, damage, files_in, read_lines, read_summary
 
 DEVICE = CITY.devices[7].as_py()
 
@@ -30,8 +19,12 @@ def run(tmp_path):
     """Run on a batch of events, into `out`, and return what was printed."""
 
     def call(events, *more, out="out", status=0, options=OPTIONS):
-        inputs = (write_events(tmp_path / "events.parquet", events), "--cells", write_plan(tmp_path / "cells.csv"))
-        return cellprint("run", *inputs, "--out", tmp_path / out, *options, *more, status=status)
+        inputs = (
+            write_events(tmp_path / "events.parquet", events),
+            "--cells",
+            write_plan(tmp_path / "cells.csv", CITY.plan),
+        )
+        return cellprint("run", *inputs, "--out", tmp_path / out, *options, *more, status=status).output
 
     return call
 
@@ -124,7 +117,9 @@ def test_devices_alone_make_a_valid_run_of_counts(run, tmp_path):
 
 
 def test_run_without_a_map_says_why_there_are_no_counts(run, tmp_path):
-    printed = cellprint("run", write_events(tmp_path / "e.parquet", city_events()), "--out", tmp_path / "out", *OPTIONS)
+    printed = cellprint(
+        "run", write_events(tmp_path / "e.parquet", city_events()), "--out", tmp_path / "out", *OPTIONS
+    ).output
     assert "--cells" in printed and "--cells" in read_summary(tmp_path / "out")["counts"]["why_none"]
     assert matches(tmp_path / "out") and windows(tmp_path / "out") == []
     run(city_events())
@@ -133,9 +128,9 @@ def test_run_without_a_map_says_why_there_are_no_counts(run, tmp_path):
 
 def test_bad_rows_are_written_out_and_most_being_bad_spends_no_noise(tmp_path):
     events, out = tmp_path / "events.csv", tmp_path / "out"
-    command = ("run", events, "--out", out, "--cells", write_plan(tmp_path / "cells.csv"))
+    command = ("run", events, "--out", out, "--cells", write_plan(tmp_path / "cells.csv", CITY.plan))
     events.write_text("device,ts,cell\n" + f"a,{START_S},A\n" + "secret,never,A\n" * 2)
-    assert "secret" not in cellprint(*command, status=2)
+    assert "secret" not in cellprint(*command, status=2).output
     assert len(read_lines(out / "rejected.jsonl")) == 2 and read_summary(out)["failure"]
     assert not (out / "state").exists()
     events.write_text("device,ts,cell\n" + f"a,{START_S},A\n" * 2 + "secret,never,A\n")
@@ -198,7 +193,7 @@ class TestWithStoredProfiles:
 
     def test_they_need_events_with_devices(self, tmp_path, days):
         events = write_events(tmp_path / "blind.parquet", without(days[0], "device"))
-        assert "has a device" in cellprint("profiles", "build", events, "--out", tmp_path / "none", status=2)
+        assert "has a device" in cellprint("profiles", "build", events, "--out", tmp_path / "none", status=2).output
 
     def test_other_folder_is_refused(self, run, tmp_path, days):
         assert "cellprint profiles build" in run(days[1], "--profiles", tmp_path, status=2)
@@ -209,13 +204,13 @@ class TestWithStoredProfiles:
         counts = (out / "hex-counts.jsonl").read_text()
         assert DEVICE in (out / "matches.jsonl").read_text()
         erase = ("forget", "--devices-from", "-", "--state", out / "state", "--profiles", profiles)
-        assert DEVICE not in cellprint(*erase, input=f"{DEVICE}\r\n\r\n")
+        assert DEVICE not in cellprint(*erase, input=f"{DEVICE}\r\n\r\n").output
         for supplied in (profiles, copy):
             run(days[1], "--profiles", supplied)
             assert not any(DEVICE.encode() in path.read_bytes() for path in files_in(out) + files_in(profiles))
         assert read_summary(out)["events"]["rejected"] == {"forgotten": days[1].device.to_pylist().count(DEVICE)}
         assert (out / "hex-counts.jsonl").read_text() == counts
-        assert "No profile or presence file held" in cellprint("forget", DEVICE, "--state", out / "state")
+        assert "No profile or presence file held" in cellprint("forget", DEVICE, "--state", out / "state").output
 
     def test_they_may_be_erased_down_to_nobody(self, run, days, profiles):
         cellprint("forget", *CITY.devices.to_pylist(), "--profiles", profiles)

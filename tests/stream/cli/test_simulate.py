@@ -5,7 +5,6 @@ import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
-from cellprint.feed.events import EventBatch
 from cellprint.publishing.grid import Grid
 from cellprint.simulation.city import City
 from cellprint.simulation.scenario import START_S, Faults
@@ -15,6 +14,7 @@ from cellprint_stream.codec.layout import Layout
 from cellprint_stream.files.events import open_events
 from cellprint_stream.files.places import read_homes, read_plan
 from cellprint_stream.kafka.connection import EVENTS
+from tests.support.reading import rows_of
 from tests.support.workers import on, records
 
 
@@ -22,19 +22,13 @@ def simulate(*arguments):
     return CliRunner().invoke(main, ["simulate", "--subscribers", "40", "--seed", "7", *map(str, arguments)])
 
 
-def rows(batches):
-    batch = EventBatch.concat(list(batches))
-    columns = (batch.device.to_pylist(), batch.pseudonym.to_pylist(), (batch.ts_ms // 1000).tolist())
-    return list(zip(*columns, batch.cell.to_pylist(), strict=True))
-
-
 def test_files_read_back_as_the_city(tmp_path):
     result = simulate("--days", 3, "--out", tmp_path / "new" / "city")
     assert result.exit_code == 0, result.output
     city, out = City(40, 7), tmp_path / "new" / "city"
-    expected = rows(city.events(3))
+    expected = rows_of(city.events(3))
     with open_events([out / "events.parquet"], Layout()) as files:
-        assert rows(files.batches(1000)) == expected
+        assert rows_of(files.batches(1000)) == expected
     assert read_plan(out / "cells.csv").cells == city.plan
     assert list(read_homes(out / "homes.csv", Grid.of(8, city.plan))) == city.devices.to_pylist()
     assert f"{len(expected):,}" in result.output
@@ -48,7 +42,9 @@ def test_every_option_reaches_the_city(tmp_path):
     assert result.exit_code == 0, result.output
     options = {"epoch_s": DAY_S, "rotate_s": 6 * HOUR_S, "blind": True, "faults": Faults(0.1, HOUR_S, 0.2)}
     written = [tuple(row.values()) for row in pq.read_table(tmp_path / "events.parquet").to_pylist()]
-    assert written == rows(City(40, 7, 50, 2).events(2.5, START_S + 2 * DAY_S, **options))
+    assert [(device, name, 1000 * ts, cell) for device, name, ts, cell in written] == rows_of(
+        City(40, 7, 50, 2).events(2.5, START_S + 2 * DAY_S, **options)
+    )
 
 
 def test_plan_only_writes_the_same_plan_and_no_events(tmp_path):
@@ -97,7 +93,7 @@ def test_open_feed_can_be_resumed_without_repeats(connection):
     for days in (1, 2):
         result = simulate("--days", days, "--keep-open", "--resume", "--partitions", 3, *on(connection))
         assert result.exit_code == 0, result.output
-    expected = Counter((device, pseudonym, cell) for device, pseudonym, _, cell in rows(City(40, 7).events(2)))
+    expected = Counter((device, pseudonym, cell) for device, pseudonym, _, cell in rows_of(City(40, 7).events(2)))
     assert topic(connection) == (expected, 3)
 
 

@@ -3,15 +3,14 @@ from importlib.resources import files
 
 import jsonschema_rs
 import pytest
-from click.testing import CliRunner
 
 from cellprint.feed.events import AHEAD_OF_CLOCK, LATE, Advance, Begin, End
 from cellprint.settings import LIVE_MODELS
 from cellprint.simulation.city import City
 from cellprint.tracking.tally import HORIZONS
-from cellprint_stream.cli.main import main
 from cellprint_stream.codec.events import EventDecoder, Unusable, encode_control, encode_events, encode_rejected
 from cellprint_stream.codec.rows import REASONS
+from tests.support.commands import cellprint, write_plan
 from tests.support.reading import saved
 
 
@@ -28,10 +27,8 @@ def results(tmp_path_factory):
     folder, city = tmp_path_factory.mktemp("schemas"), City(8)
     lines = [line for batch in city.events(3, epoch_s=86_400) for line in encode_events(batch).to_pylist()]
     events = saved(folder / "events.jsonl", "\n".join([*lines, "?", '{"device": "lost", "ts": 0, "cell": "A"}']))
-    plan = saved(folder / "cells.csv", "cell,lat,lon\n" + "\n".join(f"{c},{y},{x}" for c, (y, x) in city.plan.items()))
-    arguments = ["run", events, "--cells", plan, "--epoch", "1d", "--window", "12h", "--out", folder / "out"]
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    plan = write_plan(folder / "cells.csv", city.plan)
+    cellprint("run", events, "--cells", plan, "--epoch", "1d", "--window", "12h", "--out", folder / "out")
     return folder / "out"
 
 

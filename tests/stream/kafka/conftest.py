@@ -6,8 +6,7 @@ from cellprint.feed.events import EventBatch
 from cellprint.simulation.city import City
 from cellprint.simulation.scenario import START_S
 from cellprint.times import DAY_S
-from tests.support.stores import write_events
-from tests.support.workers import write_plan
+from tests.support.commands import write_events, write_plan
 
 
 @pytest.fixture(scope="session")

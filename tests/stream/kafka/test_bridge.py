@@ -10,7 +10,8 @@ from kafka import KafkaAdminClient, KafkaProducer
 
 from cellprint.times import HOUR_S, format_instant, parse_instant
 from cellprint_stream.kafka.connection import EVENTS, REJECTED
-from tests.support.workers import Process, cellprint, on, records, send
+from tests.support.commands import cellprint
+from tests.support.workers import Process, on, records, send
 
 COLUMNS = ("--columns", "device=user.imsi,ts=at,cell=net.lac+net.ci")
 

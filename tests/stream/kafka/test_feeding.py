@@ -13,8 +13,8 @@ from cellprint_stream.kafka import feeder
 from cellprint_stream.kafka.connection import COMPRESSIONS, COUNTS, EVENTS, MATCHES, REJECTED, BrokerError
 from cellprint_stream.kafka.feeder import feed_topic
 from cellprint_stream.kafka.topics import TopicPlan, ensure_topics
-from tests.support.stores import write_events
-from tests.support.workers import cellprint, on, records, send
+from tests.support.commands import cellprint, write_events
+from tests.support.workers import on, records, send
 
 
 def consumed(connection, partitions):

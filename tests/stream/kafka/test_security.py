@@ -15,8 +15,9 @@ from cellprint.errors import SettingsError
 from cellprint_stream.kafka.connection import BRIDGE, COUNTS, EVENTS, Connection
 from cellprint_stream.kafka.topics import PIPELINE, TopicPlan, ensure_topics
 from deploy.kafka.broker import free_port
+from tests.support.commands import cellprint
 from tests.support.kafka import running_broker
-from tests.support.workers import Worker, cellprint, on, published_until_s, records, send, until
+from tests.support.workers import Worker, on, published_until_s, records, send, until
 
 PASSWORD = "correct-horse"
 USERS = ("worker", "feeder", "bridge", "analyst")

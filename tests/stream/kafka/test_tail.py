@@ -11,7 +11,8 @@ from cellprint_stream.kafka.connection import COUNTS, MATCHES, REJECTED
 from cellprint_stream.kafka.records import Records
 from cellprint_stream.kafka.repeats import Repeats
 from cellprint_stream.kafka.topics import TopicPlan, ensure_topics
-from tests.support.workers import Process, cellprint, on, send
+from tests.support.commands import cellprint
+from tests.support.workers import Process, on, send
 
 
 @pytest.fixture

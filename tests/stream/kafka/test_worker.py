@@ -19,8 +19,9 @@ from cellprint_stream.kafka.partitioner import partitions_of
 from cellprint_stream.kafka.topics import TopicPlan, ensure_topics
 from cellprint_stream.state.galleries import Galleries
 from cellprint_stream.state.store import StateStore
+from tests.support.commands import cellprint
 from tests.support.faults import QUICK, compare_with_run
-from tests.support.workers import Worker, by_key, cellprint, on, published_until_s, records, send, until
+from tests.support.workers import Worker, by_key, on, published_until_s, records, send, until
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 // The analyst's page. It uses the same routes as any other client, and keeps the key in memory only.
-const $ = (id) => document.getElementById(id);
-const number = (value) => value.toLocaleString("en");
-const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const { $, whole, counted } = charts;
 const clock = (hour) => `${String(hour).padStart(2, "0")}:00`;
 const shifted = (day, days) => new Date(Date.parse(day) + days * 864e5).toISOString().slice(0, 10);
 const STRONGEST = 12;
@@ -64,7 +62,7 @@ function showWindow() {
     await drawMap();
     if (!records.length) return "Nothing was published for this time.";
     const [begins, ends] = [local(from, { dateStyle: "short", timeStyle: "short" }), local(until, { timeStyle: "short" })];
-    return `${begins} to ${ends}. Raw counts are within ${number(records[0].error95)} of the truth 95% of the time.`;
+    return `${begins} to ${ends}. Raw counts are within ${whole(records[0].error95)} of the truth 95% of the time.`;
   });
 }
 
@@ -86,7 +84,7 @@ async function drawMap() {
 function choose(hexagon) {
   if (!hexagon) chosen.clear();
   else if (!chosen.delete(hexagon)) chosen.add(hexagon);
-  $("area").textContent = chosen.size ? `In ${plural(chosen.size, "hexagon")}.` : "Anywhere. Click hexagons on the map to choose an area.";
+  $("area").textContent = chosen.size ? `In ${counted(chosen.size, "hexagon")}.` : "Anywhere. Click hexagons on the map to choose an area.";
   $("clear").hidden = !chosen.size;
   showRequest();
   drawMap();
@@ -114,7 +112,7 @@ function clauses() {
 const showRequest = () => ($("request").textContent = `POST /query\n${JSON.stringify(clauses())}`);
 
 function price(reply) {
-  const days = plural(reply.days.length, "day");
+  const days = counted(reply.days.length, "day");
   if (reply.stored) return `Asked before, so free: epsilon ${reply.epsilon} was spent then, on each of ${days}.`;
   if (!("affordable" in reply)) return `This cost epsilon ${reply.cost} on each of ${days}.`;
   const verdict = reply.affordable ? "" : " That is not enough.";
@@ -131,7 +129,7 @@ function onSubmit(form, note, send, show) {
       if (!$("key").value.trim()) throw new Error("enter your API key at the top of the page");
       if (!$("weekdays").querySelector(":checked")) throw new Error("choose at least one day of the week");
       const reply = await send({ dry_run: dry, ...($("epsilon").value && { epsilon: $("epsilon").value }) });
-      return `${dry ? `The 95% error would be ${number(reply.error95)}.` : await show(reply)} ${price(reply)}`;
+      return `${dry ? `The 95% error would be ${whole(reply.error95)}.` : await show(reply)} ${price(reply)}`;
     });
     event.submitter.disabled = false;
     showBudget();
@@ -139,8 +137,8 @@ function onSubmit(form, note, send, show) {
 }
 
 function showCount({ count, error95, withheld }) {
-  $("figure").textContent = withheld ? "Withheld" : `${number(count)} ± ${number(error95)}`;
-  return withheld ? `The noisy count is below its 95% error of ${number(error95)}.` : "The margin holds 95% of the time.";
+  $("figure").textContent = withheld ? "Withheld" : `${whole(count)} ± ${whole(error95)}`;
+  return withheld ? `The noisy count is below its 95% error of ${whole(error95)}.` : "The margin holds 95% of the time.";
 }
 
 function showBudget() {
@@ -150,7 +148,7 @@ function showBudget() {
     const asked = days.filter(({ day }) => $("from").value <= day && day <= $("to").value);
     if (!asked.length) return `Clearance ${clearance}.`;
     const least = asked.reduce((one, other) => (other.remaining < one.remaining ? other : one));
-    return `Clearance ${clearance}: ${least.remaining} of ${share} left on the days chosen, or ${plural(least.answers_left, "answer")}.`;
+    return `Clearance ${clearance}: ${least.remaining} of ${share} left on the days chosen, or ${counted(least.answers_left, "answer")}.`;
   });
 }
 
@@ -165,7 +163,7 @@ async function showFlows({ table, error95 }, most) {
   $("flow-rows").replaceChildren();
   strongest.forEach(({ from, to, count }, rank) => {
     const row = $("flow-rows").insertRow();
-    for (const cell of [rank + 1, from, to, `${number(count)} ± ${number(error95)}`]) row.insertCell().textContent = cell;
+    for (const cell of [rank + 1, from, to, `${whole(count)} ± ${whole(error95)}`]) row.insertCell().textContent = cell;
   });
   const lines = strongest.map(({ from, to, count }) => ({
     type: "scattergeo", mode: "lines+markers", hoverinfo: "skip",
@@ -233,5 +231,5 @@ reporting("about", async () => {
   $("slider").max = 86400 / about.window_s;
   $("slider").value = Math.floor(43200 / about.window_s);
   showDay();
-  return `${plural(about.hexagons, "hexagon")}, ${plural(about.days.length, "complete day")}, times in ${about.timezone}. Every figure has noise added.`;
+  return `${counted(about.hexagons, "hexagon")}, ${counted(about.days.length, "complete day")}, times in ${about.timezone}. Every figure has noise added.`;
 });

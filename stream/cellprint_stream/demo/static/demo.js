@@ -9,10 +9,8 @@ const RULE = "#e8ecf1";
 const CROWD = [[0, "#edf1f7"], [0.06, "#c3d7f0"], [0.2, "#6fa6e0"], [0.5, "#1f5fbf"], [1, "#0b1f45"]];
 const HORIZONS = { hour: HOUR_S, day: DAY_S, week: 7 * DAY_S, month: 30 * DAY_S };
 
-const $ = (id) => document.getElementById(id);
-const whole = (value) => Math.round(value).toLocaleString("en");
+const { $, whole, counted } = charts;
 const percent = (share) => `${Math.round(100 * share)}%`;
-const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const utc = (at_s, parts) => new Date(1000 * at_s).toLocaleString("en-GB", { timeZone: "UTC", ...parts });
 const weekday = (at_s) => utc(at_s, { weekday: "long" });
 const timeOfDay = (at_s) => utc(at_s, { hour: "2-digit", minute: "2-digit" });

@@ -1,4 +1,4 @@
-// Charts in one look, on plotly.js. Maps have no base layer, so they draw without a network.
+// Charts and numbers in one look, on plotly.js. Maps have no base layer, so they draw without a network.
 const charts = (() => {
   const colours = ["#1f5fbf", "#c8501e", "#1d7a53", "#7b4fb5", "#b08900", "#5b6675"];
   const heat = [[0, "#f1f4f9"], [0.15, "#c3d7f0"], [0.45, "#5f9bdc"], [1, "#0d2f66"]];
@@ -53,5 +53,9 @@ const charts = (() => {
       ...layout,
     });
 
-  return { colours, draw, shapes, map };
+  const $ = (id) => document.getElementById(id);
+  const whole = (value) => Math.round(value).toLocaleString("en");
+  const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+  return { colours, draw, shapes, map, $, whole, counted };
 })();
