@@ -45,10 +45,10 @@ def call(url: str, key: str, clauses: list[dict[str, Any]] | None = None) -> Any
         raise SystemExit(f"the API refused: {json.load(refusal)['detail']}") from None
 
 
-def busiest(table: list[list[int | None]], top: int) -> list[Corridor]:
-    """Rank the pairs of different zones. Withheld pairs are too small to matter."""
-    pairs = ((count, night, home) for night, row in enumerate(table) for home, count in enumerate(row))
-    return sorted((Corridor(count, night, home) for count, night, home in pairs if count and night != home))[::-1][:top]
+def busiest(table: list[list[int | None]], floor: int, top: int) -> list[Corridor]:
+    """Rank the pairs of different zones, leaving out those under `floor`, which noise alone could have made."""
+    pairs = (Corridor(count, night, home) for night, row in enumerate(table) for home, count in enumerate(row) if count)
+    return sorted(pair for pair in pairs if pair.riders >= floor and pair.night_zone != pair.home_zone)[::-1][:top]
 
 
 def draw(corridors: list[Corridor], zones: dict[str, Any], caption: str) -> str:
@@ -73,10 +73,11 @@ def plan(url: str, key: str, out: Path, nights: int = 28, top: int = 10) -> list
     """Ask where devices were at 01:00 on the latest nights, write the map, and return the corridors."""
     days = call(f"{url}/about", key)["days"][-nights:]
     flows = call(f"{url}/flows?hour=0", key, [{"type": "DATE_RANGE", "from": day} for day in days[:1]])
-    corridors = busiest(flows["table"], top)
+    corridors = busiest(flows["table"], flows["floor"], top)
     caption = (
         f"Device-nights at 01:00 over {len(flows['days'])} nights, each within {flows['error95']} of the truth 95% of "
-        f"the time. Epsilon is {flows['epsilon']} a night. A dot marks the night end, and the line leads home."
+        f"the time. Epsilon is {flows['epsilon']} a night. A dot marks the night end, and the line leads home. "
+        f"{len(corridors)} corridors are shown: any under {flows['floor']} could be noise alone."
     )
     out.write_text(draw(corridors, call(f"{url}/zones", key), caption), encoding="utf-8")
     print(caption)

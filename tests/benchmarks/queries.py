@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 
 from cellprint.publishing.grid import Grid
 from cellprint.publishing.laplace import add_noise
+from cellprint.queries.levels import to_micro
+from cellprint.queries.noise import noise_floor
 from cellprint.settings import Settings
 from cellprint.simulation.city import City
 from cellprint.simulation.scenario import START_S
@@ -58,20 +60,26 @@ def true_flows(store, city, zones):
 
 
 def found(corridors, truth):
-    return len({one[1:] for one in corridors} & {one[1:] for one in night_buses.busiest(truth.tolist(), 10)})
+    return len({one[1:] for one in corridors} & {one[1:] for one in night_buses.busiest(truth.tolist(), 1, 10)})
+
+
+def redrawn(truth, epsilon):
+    """Rank corridors from fresh noise, which the API would never give for the same question."""
+    table = add_noise(truth.ravel(), 1 / epsilon).reshape(truth.shape)
+    floor = noise_floor(table[~np.eye(len(table), dtype=bool)].tolist(), to_micro(epsilon))
+    return night_buses.busiest(table.tolist(), floor, 10)
 
 
 def plan_buses(url, keys, store, city, folder):
     truth, rows = true_flows(store, city, night_buses.call(f"{url}/zones", "")), []
     for level, epsilon in (("high", 0.05), ("medium", 0.02), ("low", 0.005)):
         corridors = night_buses.plan(url, keys[level], folder / f"night-buses-{level}.html", NIGHTS)
-        redrawn = (add_noise(truth.ravel(), 1 / epsilon).reshape(truth.shape).tolist() for _ in range(20))
-        mean = np.mean([found(night_buses.busiest(table, 10), truth) for table in redrawn])
+        mean = np.mean([found(redrawn(truth, epsilon), truth) for _ in range(20)])
         rows.append([level, f"{epsilon}", found(corridors, truth), mean])
     print_table(
         "Of the true top 10 corridors", ["clearance", "epsilon a night", "found", "mean of 20 more draws"], rows
     )
-    print("The true top 12:", [one.riders for one in night_buses.busiest(truth.tolist(), 12)])
+    print("The true top 12:", [one.riders for one in night_buses.busiest(truth.tolist(), 1, 12)])
 
 
 def time_queries(client, pid, grid):

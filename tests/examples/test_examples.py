@@ -3,7 +3,7 @@ import re
 from cellprint_stream.api.app import create_app
 from cellprint_stream.web.server import listen, serving
 from examples import night_buses, paper_query
-from tests.support.analytics import NO_NOISE, left, make_world
+from tests.support.analytics import NO_NOISE, left, lucky, make_world
 from tests.support.browser import open_page
 
 
@@ -28,3 +28,10 @@ def test_night_buses_go_from_one_answer_to_a_map(tmp_path):
     with open_page((tmp_path / "map.html").as_uri()) as page:
         page.wait_for_selector(".legendtext")
         assert page.locator(".legendtext").count() == 10
+
+
+def test_no_bus_is_planned_for_a_corridor_that_noise_made(tmp_path):
+    world = make_world(tmp_path / "state")
+    with serving(create_app(world.curator(draw=lucky)), listen(0)) as url:
+        assert night_buses.plan(url, world.key(), tmp_path / "map.html") == []
+    assert "0 corridors are shown" in (tmp_path / "map.html").read_text()

@@ -16,7 +16,7 @@ from fastapi.testclient import TestClient
 
 from cellprint.publishing.estimate import Estimator
 from cellprint.publishing.grid import Grid
-from cellprint.publishing.laplace import add_noise
+from cellprint.publishing.laplace import add_noise, error95
 from cellprint.publishing.noise import release
 from cellprint.queries.areas import Areas
 from cellprint.queries.homes import Homes
@@ -84,6 +84,13 @@ def make_world(root, start="2024-06-03", windows=48, window_s=3600, devices=40, 
         places = {name: rng.choice(OCCUPIED) for name in names if rng.random() < present}
         world.close_window(parse_instant(start) + window * window_s, places)
     return world
+
+
+def lucky(counts, scale):
+    """Noise that takes one pair of different zones to twice `error95`, as it does some pair in most tables."""
+    noisy = counts.copy()
+    noisy[1] = 2 * error95(scale)
+    return noisy
 
 
 def area(hexagons):

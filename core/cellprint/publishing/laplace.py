@@ -50,10 +50,15 @@ def mean_error(scale: float) -> float:
     return 2 * math.exp(-1 / scale) / -math.expm1(-2 / scale)
 
 
+def rarely_reached(scale: float, one_in: float) -> int:
+    """Return the least k that at most one draw in `one_in` reaches. P(noise >= k) = p^k / (1 + p)."""
+    return math.ceil(scale * math.log(one_in / (1 + math.exp(-1 / scale))))
+
+
 def error95(scale: float) -> int:
-    """Return the least k for which |noise| <= k at least 95% of the time. P(|noise| > k) = 2 p^(k+1) / (1 + p).
+    """Return the least k for which |noise| <= k at least 95% of the time.
 
     >>> error95(24.0)
     72
     """
-    return math.ceil(scale * math.log(40 / (1 + math.exp(-1 / scale)))) - 1
+    return rarely_reached(scale, 40) - 1

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cellprint.queries.flows import MAX_ZONES
 from cellprint.queries.levels import MAX_EPSILON, MILLION, to_micro
-from cellprint.queries.noise import answer_error95, shown
+from cellprint.queries.noise import answer_error95, noise_floor, shown
 from cellprint_stream.api.access import Analyst, TheCurator, problems
 from cellprint_stream.api.clauses import MAX_CLAUSES, AnyClause, DayClause, understand
 from cellprint_stream.api.curator import Curator
@@ -72,7 +72,9 @@ def flows(
     counts, size = shown(answer.counts, answer.micro), len(zones)
     table = [counts[first : first + size] for first in range(0, len(counts), size)]
     hubs = [curator.areas.grid.hexagons[hub] for hub in zones.hub]
-    return Flows(hour=night.hour, hubs=hubs, table=table, **_terms(task.order, answer.micro, answer.fresh))
+    between_zones = [count for pair, count in enumerate(answer.counts) if pair // size != pair % size]
+    floor, terms = noise_floor(between_zones, answer.micro), _terms(task.order, answer.micro, answer.fresh)
+    return Flows(hour=night.hour, hubs=hubs, table=table, floor=floor, **terms)
 
 
 @router.get("/budget")

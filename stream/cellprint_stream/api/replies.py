@@ -43,6 +43,7 @@ class Flows(Terms):
     table: list[list[int | None]] = Field(
         description="`table[a][b]`: in zone a at night, and living in zone b. Null where below `error95`."
     )
+    floor: int = Field(description="Rank only the pairs of different zones that reach this: smaller ones may be noise.")
 
 
 class DayBudget(BaseModel):

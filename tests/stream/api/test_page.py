@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from cellprint_stream.api.app import create_app
 from cellprint_stream.web.server import listen, serving
-from tests.support.analytics import GRID, NO_NOISE, area, hours, make_world, reference_count
+from tests.support.analytics import GRID, NO_NOISE, area, hours, lucky, make_world, reference_count
 from tests.support.browser import PHONE, open_page, scrolls_sideways
 
 expect.set_options(timeout=60_000)
@@ -57,6 +57,16 @@ def test_an_analyst_browses_the_map_asks_and_sees_the_flows(world, url):
         page.reload()
         expect(page.locator("#window")).to_contain_text("12:00")
         assert not scrolls_sideways(page)
+
+
+def test_a_flow_that_noise_made_is_not_ranked(tmp_path):
+    world = make_world(tmp_path).publish()
+    with serving(create_app(world.curator(draw=lucky)), listen(0)) as url, open_page(url) as page:
+        expect(page.locator("#window")).to_contain_text("12:00")
+        page.fill("#key", world.key())
+        page.click("#flows [name=ask]")
+        expect(page.locator("#flows-note")).to_contain_text("No flow stands out from the noise")
+        expect(page.locator("#flow-rows tr")).to_have_count(0)
 
 
 def test_the_reference_works_offline(url):

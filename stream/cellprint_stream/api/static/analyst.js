@@ -152,12 +152,12 @@ function showBudget() {
   });
 }
 
-async function showFlows({ table, error95 }, most) {
+async function showFlows({ table, error95, floor }, most) {
   const zones = await call("zones", { zones: most });
   const hubs = zones.features.map((feature) => feature.properties);
   const strongest = table
     .flatMap((row, from) => row.map((count, to) => ({ from, to, count })))
-    .filter(({ from, to, count }) => from !== to && count)
+    .filter(({ from, to, count }) => from !== to && count && count >= floor)
     .sort((one, other) => other.count - one.count)
     .slice(0, STRONGEST);
   $("flow-rows").replaceChildren();
@@ -180,8 +180,8 @@ async function showFlows({ table, error95 }, most) {
   });
   $("flows-result").hidden = false;
   await charts.map($("flow-map"), [outlines, ...lines, labels]);
-  if (!strongest.length) return "No flow between zones is above its error: try more days or fewer zones.";
-  return "A dot marks the night end. Noise alone takes one empty pair in 40 above the margin, so trust only flows well above it.";
+  const lead = strongest.length ? "A dot marks the night end." : "No flow stands out from the noise: try more days or fewer zones.";
+  return `${lead} Flows under ${whole(floor)} are left out, as noise alone could make them.`;
 }
 
 // Setting up
