@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from cellprint.publishing.grid import Grid
 from cellprint.publishing.laplace import add_noise
+from cellprint.queries.flows import between_zones
 from cellprint.queries.levels import to_micro
 from cellprint.queries.noise import noise_floor
 from cellprint.settings import Settings
@@ -66,7 +67,7 @@ def found(corridors, truth):
 def redrawn(truth, epsilon):
     """Rank corridors from fresh noise, which the API would never give for the same question."""
     table = add_noise(truth.ravel(), 1 / epsilon).reshape(truth.shape)
-    floor = noise_floor(table[~np.eye(len(table), dtype=bool)].tolist(), to_micro(epsilon))
+    floor = noise_floor(between_zones(table.ravel().tolist(), len(table)), to_micro(epsilon))
     return night_buses.busiest(table.tolist(), floor, 10)
 
 

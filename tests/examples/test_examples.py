@@ -34,4 +34,4 @@ def test_no_bus_is_planned_for_a_corridor_that_noise_made(tmp_path):
     world = make_world(tmp_path / "state")
     with serving(create_app(world.curator(draw=lucky)), listen(0)) as url:
         assert night_buses.plan(url, world.key(), tmp_path / "map.html") == []
-    assert "0 corridors are shown" in (tmp_path / "map.html").read_text()
+    assert ". 0 corridors are shown" in (tmp_path / "map.html").read_text()

@@ -1,7 +1,7 @@
 """Night flows: where devices are at night against where they live, on a few public zones."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -74,3 +74,12 @@ def count_flows(nights: Iterable[tuple[Int64s, Int32s]], homes: Homes, zones: Zo
         pairs = zones.zone[here] * len(zones) + zones.zone[lives]
         table += np.bincount(pairs[lives != OFF_MAP], minlength=len(table))
     return table.reshape(len(zones), len(zones))
+
+
+def between_zones(counts: Sequence[int], zones: int) -> list[int]:
+    """Return the counts of a table, given row by row, whose night zone is not their home zone.
+
+    >>> between_zones([90, 1, 2, 80], zones=2)
+    [1, 2]
+    """
+    return [count for pair, count in enumerate(counts) if pair // zones != pair % zones]

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from cellprint.queries.flows import MAX_ZONES
+from cellprint.queries.flows import MAX_ZONES, between_zones
 from cellprint.queries.levels import MAX_EPSILON, MILLION, to_micro
 from cellprint.queries.noise import answer_error95, noise_floor, shown
 from cellprint_stream.api.access import Analyst, TheCurator, problems
@@ -72,9 +72,8 @@ def flows(
     counts, size = shown(answer.counts, answer.micro), len(zones)
     table = [counts[first : first + size] for first in range(0, len(counts), size)]
     hubs = [curator.areas.grid.hexagons[hub] for hub in zones.hub]
-    between_zones = [count for pair, count in enumerate(answer.counts) if pair // size != pair % size]
-    floor, terms = noise_floor(between_zones, answer.micro), _terms(task.order, answer.micro, answer.fresh)
-    return Flows(hour=night.hour, hubs=hubs, table=table, floor=floor, **terms)
+    floor = noise_floor(between_zones(answer.counts, size), answer.micro)
+    return Flows(hour=night.hour, hubs=hubs, table=table, floor=floor, **_terms(task.order, answer.micro, answer.fresh))
 
 
 @router.get("/budget")

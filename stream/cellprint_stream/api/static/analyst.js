@@ -157,7 +157,7 @@ async function showFlows({ table, error95, floor }, most) {
   const hubs = zones.features.map((feature) => feature.properties);
   const strongest = table
     .flatMap((row, from) => row.map((count, to) => ({ from, to, count })))
-    .filter(({ from, to, count }) => from !== to && count && count >= floor)
+    .filter(({ from, to, count }) => from !== to && count >= floor)
     .sort((one, other) => other.count - one.count)
     .slice(0, STRONGEST);
   $("flow-rows").replaceChildren();
